@@ -40,11 +40,7 @@ def _can_run():
 @pytest.fixture(scope="class")
 def session(tmp_path_factory):
     """A session that is also a Spark Connect server."""
-    options = spark.TINY | {
-        "spark.plugins": "org.apache.spark.sql.connect.SparkConnectPlugin",
-        "spark.connect.grpc.binding.address": "127.0.0.1",
-        "spark.connect.grpc.binding.port": str(PORT),
-    }
+    options = spark.TINY | spark.serving(PORT)
     with spark.running_spark(tmp_path_factory.mktemp("spark"), options) as running:
         yield running
 

@@ -62,6 +62,15 @@ def free_port():
         return server.getsockname()[1]
 
 
+def serving(port):
+    """Return the options under which a session is also a Spark Connect server."""
+    return {
+        "spark.plugins": "org.apache.spark.sql.connect.SparkConnectPlugin",
+        "spark.connect.grpc.binding.address": "127.0.0.1",
+        "spark.connect.grpc.binding.port": str(port),
+    }
+
+
 @contextmanager
 def running_spark(folder, options=SMALL, master="local[2]"):
     """Yield a session whose catalog is in memory. Its JVM ends with it."""
