@@ -137,7 +137,7 @@ class Suite:
                 pasc_omop.network_site(
                     shared, name=name, db=db, state=state, approve=True, settings=own
                 )
-            return pasc_omop.network_lead(shared, out=out).finished
+            return pasc_omop.network_lead(shared, out=out, keys=folder).finished
 
         @cache
         def begun():
@@ -153,7 +153,8 @@ class Suite:
 
         time("network init", lambda: _init(folder / "planned"))
         time("network site, a round", lambda: (*_site(begun(), "A"), "--db", db, "--prefix=a_"))
-        time("network lead, the last round", lambda: ("network", "lead", ended(), "--out", out))
+        lead = "network", "lead", "--out", out, "--keys", folder
+        time("network lead, the last round", lambda: (*lead, ended()))
         time("network status", lambda: ("network", "status", ended()))
 
     def print_tables(self):
@@ -165,8 +166,12 @@ class Suite:
                 print(f"| `{name}` | {' | '.join(str(row.get(shape, '')) for shape in shapes)} |")
 
 
+def _keys(shared):
+    return "--keys", shared.parent
+
+
 def _init(shared):
-    return "network", "init", shared, "--study", "demand", "--sites", "A,B,C"
+    return "network", "init", shared, "--study", "demand", "--sites", "A,B,C", *_keys(shared)
 
 
 def _new_study(folder):

@@ -12,6 +12,8 @@ from pasc_omop.errors import InputError, PascError
 MEGABYTE = 1_000_000
 #: How far down a table's header may be, below titles and empty rows.
 MAX_HEADER_LINE = 20
+#: The mode of an ordinary new file, before the umask.
+_ANYONE = 0o666
 
 
 def read_bytes(path: Path, what: str, *, limit: int) -> bytes:
@@ -64,9 +66,9 @@ def writable_folder(folder: Path) -> Path:
     return folder
 
 
-def write_whole(path: Path, content: bytes) -> None:
+def write_whole(path: Path, content: bytes, *, mode: int = _ANYONE) -> None:
     """Write `path` so that a reader, or a crash, sees the old content or all of the new."""
-    with _written_aside(path.parent, {path.name: content}) as partials:
+    with _written_aside(path.parent, {path.name: content}, mode) as partials:
         partials[path.name].replace(path)
 
 
@@ -86,11 +88,14 @@ def write_together(folder: Path, files: Mapping[str, bytes], replacing: Iterable
 
 
 @contextmanager
-def _written_aside(folder: Path, files: Mapping[str, bytes]) -> Iterator[dict[str, Path]]:
+def _written_aside(
+    folder: Path, files: Mapping[str, bytes], mode: int = _ANYONE
+) -> Iterator[dict[str, Path]]:
     partials = {name: folder / f".{name}.{os.getpid()}.partial" for name in files}
     try:
         for name, partial in partials.items():
             try:
+                partial.touch(mode)
                 partial.write_bytes(files[name])
             except OSError as error:
                 raise PascError(

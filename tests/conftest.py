@@ -14,6 +14,14 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+@pytest.fixture(scope="session", autouse=True)
+def _keys_kept_apart(tmp_path_factory):
+    """A coordinator's keys would otherwise go in the home of whoever runs the tests."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("XDG_STATE_HOME", str(tmp_path_factory.mktemp("state")))
+        yield
+
+
 @pytest.fixture(scope="session")
 def reference_data():
     if not (folder := os.environ.get("PASC_OMOP_REFERENCE_DATA")):

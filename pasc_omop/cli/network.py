@@ -11,6 +11,10 @@ from pasc_omop.cli import options, printing
 app = Typer(help="Run a study among hospitals that share only a folder.", no_args_is_help=True)
 
 Shared = Annotated[Path, Argument(metavar="FOLDER", help="The shared folder.")]
+Keys = Annotated[
+    Path | None,
+    Option(metavar="DIR", help="The folder of the coordinator's keys. Default: the user's own."),
+]
 Wait = Annotated[bool | None, Option("--wait", help="Go on until the study is finished.")]
 
 
@@ -25,6 +29,7 @@ def init(
     open_sums: Annotated[
         bool | None, Option("--open-sums", help="Allow too few sites for masks to hide their sums.")
     ] = None,
+    keys: Keys = None,
     seed: options.Seed = None,
     config: options.Config = None,
 ) -> None:
@@ -38,6 +43,7 @@ def init(
             study=study,
             sites=[name.strip() for name in names],
             open_sums=settings.open_sums,
+            keys=settings.keys,
             settings=settings.for_study(study),
         )
     print(f"Wrote the plan in {folder}. Each site now runs `pasc-omop network site`.")
@@ -84,13 +90,14 @@ def lead(
     context: Context,
     folder: Shared,
     out: options.Out = None,
+    keys: Keys = None,
     wait: Wait = None,
     config: options.Config = None,
 ) -> None:
     """Ask the next round, and at the end write the report. Needs no database."""
     with options.running(context, "folder") as settings:
         out = options.required(settings.out, "out")
-        found = pasc_omop.network_lead(folder, out=out, wait=settings.wait)
+        found = pasc_omop.network_lead(folder, out=out, wait=settings.wait, keys=settings.keys)
     printing.print_status(found, out)
 
 

@@ -48,7 +48,7 @@ def running(context: Context, *arguments: str) -> Iterator["CommandSettings"]:
     config, verbose = given.pop("config", None), given.pop("verbose", False)
     overrides = {
         name: Path(value).expanduser().absolute()
-        if name in ("model", "out", "save_sql", "state")
+        if name in ("keys", "model", "out", "save_sql", "state")
         else value
         for name, value in given.items()
         if name not in arguments

@@ -5,9 +5,13 @@ import secrets
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
+
+from pydantic import BaseModel, Field, ValidationError
 
 from pasc_omop.errors import InputError
+from pasc_omop.federation.keys import Keys
+from pasc_omop.federation.masks import COORDINATOR
 from pasc_omop.federation.messages import Message, MessageError, digest, encode, read_message
 from pasc_omop.files import writable_folder, write_whole
 
@@ -36,8 +40,16 @@ def put(path: Path, content: bytes) -> None:
         write_whole(path, content)
 
 
-def create(root: Path, sites: Sequence[str], plan: Mapping[str, Any], *, open_sums: bool) -> None:
-    """Start a study in an empty folder."""
+def _key_file(keys: Path, study_id: str) -> Path:
+    return keys / f"{digest(study_id.encode())[:16]}.key"
+
+
+def create(
+    root: Path, keys: Path, sites: Sequence[str], plan: Mapping[str, Any], *, open_sums: bool
+) -> None:
+    """Start a study in an empty folder, and keep the coordinator's key to it in `keys`."""
+    if keys.resolve().is_relative_to(root.resolve()):
+        raise InputError("--keys cannot be in the shared folder. Give one that only you can read.")
     if not all(map(_SITE_NAME.fullmatch, sites)) or not 2 <= len(sites) <= MAX_SITES:
         raise InputError(
             f"A network has 2 to {MAX_SITES} sites, each named in up to 40 letters, digits, - and "
@@ -51,8 +63,27 @@ def create(root: Path, sites: Sequence[str], plan: Mapping[str, Any], *, open_su
     if any(not path.name.startswith(".") for path in writable_folder(root).iterdir()):
         raise InputError(f"{root} is not empty. Start each study in a new folder.")
     # The id makes every plan's digest its own, so no message fits two studies.
-    body = {"id": secrets.token_hex(16), "sites": list(sites), "open_sums": open_sums, "plan": plan}
+    study_id = secrets.token_hex(16)
+    body = {
+        "id": study_id,
+        "sites": list(sites),
+        "open_sums": open_sums,
+        "coordinator": Keys.create(_key_file(writable_folder(keys), study_id)).public,
+        "plan": plan,
+    }
     put(root / "plan.msg", encode(kind="plan", body=body))
+
+
+class _PublicKeys(BaseModel):
+    signing_key: str
+    masking_key: str = Field(pattern="^[0-9a-f]{64}$")
+
+
+class _PlanBody(BaseModel):
+    id: str
+    sites: list[Annotated[str, Field(pattern=f"^{_SITE_NAME.pattern}$")]]
+    open_sums: bool
+    coordinator: _PublicKeys
 
 
 @dataclass(frozen=True)
@@ -79,14 +110,29 @@ class Folder:
         self.plan = read_message(
             root / "plan.msg", "Copy it again from the coordinator.", kind="plan"
         )
-        body = self.plan.header.body
-        sites = body.get("sites")
-        if not (isinstance(sites, list) and all(_SITE_NAME.fullmatch(str(name)) for name in sites)):
-            raise MessageError(f"{self.plan.path} names no sites. Start the study again.")
-        self.sites: list[str] = sites
-        self.open_sums = bool(body.get("open_sums"))
+        try:
+            self._body = _PlanBody.model_validate(self.plan.header.body)
+        except ValidationError:
+            raise MessageError(
+                f"{self.plan.path} is not as pasc-omop writes it. Start the study again."
+            ) from None
+        self.sites, self.open_sums = self._body.sites, self._body.open_sums
+        self.coordinator = self._body.coordinator
         self.result_path = root / "result.msg"
         self.report = root / "report"
+
+    def coordinators_keys(self, keys: Path) -> Keys:
+        path = _key_file(keys, self._body.id)
+        remedy = (
+            "Lead as the user, and on the machine, that ran `network init`, or give --keys a "
+            "folder with a copy of that file. Without it, start a new study."
+        )
+        if (found := Keys.load(path, remedy)).public != self.coordinator.model_dump():
+            raise InputError(f"{path} is not the key that wrote {self.plan.path}. {remedy}")
+        return found
+
+    def masking_keys(self, roster: Roster) -> dict[str, str]:
+        return {COORDINATOR: self.coordinator.masking_key, **roster.each("masking_key")}
 
     def joining_path(self, site: str) -> Path:
         return self.root / "sites" / f"{site}.msg"
@@ -120,10 +166,7 @@ class Folder:
         return Roster({site: self.joining(site) for site in self.sites})
 
     def request(self, number: int, roster: Roster) -> Message:
-        path = self.request_path(number)
-        return self._read(
-            path, _FROM_COORDINATOR, kind="request", round=number, follows=roster.digest
-        )
+        return self._led(self.request_path(number), roster, kind="request", round=number)
 
     def answer(self, request: Message, site: str, roster: Roster) -> Message:
         number = request.header.round
@@ -139,10 +182,14 @@ class Folder:
 
     def result(self, roster: Roster) -> Message:
         path = self.result_path
-        result = self._read(path, _FROM_COORDINATOR, kind="result", follows=roster.digest)
+        result = self._led(path, roster, kind="result")
         if reason := result.header.body.get("stopped"):
             raise StoppedError(f"The study has stopped, says {path}: {str(reason)[:1000]!r}")
         return result
+
+    def _led(self, path: Path, roster: Roster, **expected: Any) -> Message:
+        signer = self.coordinator.signing_key
+        return self._read(path, _FROM_COORDINATOR, signer=signer, follows=roster.digest, **expected)
 
     def _read(self, path: Path, remedy: str, **expected: Any) -> Message:
         return read_message(path, remedy, plan=self.plan.digest, **expected)

@@ -1,13 +1,15 @@
-"""The coordinator's side. It keeps no state: the same answers lead it to the same requests."""
+"""The coordinator's side. It keeps only its key: the same answers lead it to the same requests."""
 
 from collections.abc import Sequence
 from typing import Generic, TypeVar
 
 import numpy as np
+from cryptography.hazmat.primitives.ciphers.aead import AESSIV
 
 from pasc_omop.errors import InputError
 from pasc_omop.federation.folder import Folder, Roster, put
-from pasc_omop.federation.masks import unmasked_sum
+from pasc_omop.federation.keys import Keys
+from pasc_omop.federation.masks import COORDINATOR, Masker, unmasked_sum
 from pasc_omop.federation.messages import Message, MessageError, encode
 from pasc_omop.methods.network import Arrays, Conversation, Request
 
@@ -15,8 +17,18 @@ Result = TypeVar("Result")
 
 
 class Leader(Generic[Result]):
-    def __init__(self, folder: Folder, roster: Roster, conversation: Conversation[Result]) -> None:
-        self._folder, self._roster, self._conversation = folder, roster, conversation
+    def __init__(
+        self, folder: Folder, keys: Keys, roster: Roster, conversation: Conversation[Result]
+    ) -> None:
+        self._folder, self._keys, self._roster = folder, keys, roster
+        # A request is made from the network's totals, and would give them to any reader.
+        secret = keys.agree(keys.public["masking_key"], "requests")
+        self._cipher = AESSIV(secret)
+        self._envelopes = {
+            site: keys.envelope(public).encrypt(secret, None).hex()
+            for site, public in roster.each("masking_key").items()
+        }
+        self._conversation = conversation
         self._requests: Sequence[Request] = next(conversation)
         self._posted: Message | None = None
         self.round = 1
@@ -50,8 +62,17 @@ class Leader(Generic[Result]):
             )
             for asked in requests
         ]
-        plan, follows = self._folder.plan.digest, self._roster.digest
-        return encode(sections, kind=kind, plan=plan, round=self.round, follows=follows, body=body)
+        return encode(
+            sections,
+            self._keys.signing,
+            self._cipher,
+            kind=kind,
+            plan=self._folder.plan.digest,
+            round=self.round,
+            follows=self._roster.digest,
+            body=body,
+            envelopes=self._envelopes,
+        )
 
     def _post(self) -> Message:
         try:
@@ -59,20 +80,21 @@ class Leader(Generic[Result]):
         except MessageError:
             put(self._folder.request_path(self.round), self._encode("request", self._requests))
             return self._folder.request(self.round, self._roster)
+        numbers = posted.numbers(self._cipher)
         # The last bits may differ with the machine's linear algebra.
-        same = len(posted.numbers) == len(self._requests) and all(
+        same = len(numbers) == len(self._requests) and all(
             arrays.keys() == asked.arrays.keys()
             and all(
                 values.shape == np.shape(asked.arrays[name])
                 and np.allclose(values, asked.arrays[name], rtol=1e-7, atol=1e-7)
                 for name, values in arrays.items()
             )
-            for arrays, asked in zip(posted.numbers, self._requests, strict=True)
+            for arrays, asked in zip(numbers, self._requests, strict=True)
         )
         if not same:
             raise InputError(
-                f"{posted.path} is not what the earlier answers lead to. If it was altered, delete "
-                "it and run this again; otherwise lead from the machine that began the study."
+                f"{posted.path} is not what the earlier answers lead to here. Lead from the "
+                "machine that began the study."
             )
         return posted
 
@@ -80,16 +102,22 @@ class Leader(Generic[Result]):
         answers = [self._folder.answer(request, site, self._roster) for site in self._folder.sites]
         for answer in answers:
             sections = answer.header.sections
-            if sections != answers[0].header.sections or len(sections) != len(request.numbers):
+            if sections != answers[0].header.sections or len(sections) != len(self._requests):
                 raise MessageError(
                     f"{answer.path} and {answers[0].path} do not hold the same arrays. Have both "
                     "sites install the same pasc-omop, and start a new study."
                 )
+        keys = self._folder.masking_keys(self._roster)
+        masker = Masker(self._keys, COORDINATOR, keys, request.digest)
+        by_site = [answer.numbers() for answer in answers]
         totals: list[Arrays] = []
         for place, section in enumerate(answers[0].header.sections):
             sums = {}
             for entry in section.arrays:
-                parts = [answer.numbers[place][entry.name] for answer in answers]
-                sums[entry.name] = unmasked_sum(parts) if entry.masked else np.sum(parts, axis=0)
+                parts = [numbers[place][entry.name] for numbers in by_site]
+                if entry.masked:
+                    sums[entry.name] = unmasked_sum([*parts, masker.mask(np.zeros(entry.shape))])
+                else:
+                    sums[entry.name] = np.sum(parts, axis=0)
             totals.append(sums)
         return totals

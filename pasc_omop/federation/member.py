@@ -1,7 +1,6 @@
 """A site's side of a study. Its keys, its approval and a copy of all it sent are in its state."""
 
 import json
-import secrets
 from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager
 from datetime import UTC, datetime
@@ -9,17 +8,18 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
-from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PrivateKey
+from cryptography.hazmat.primitives.ciphers.aead import AESSIV
 from filelock import FileLock
 
 from pasc_omop.errors import InputError
 from pasc_omop.federation.folder import Folder, Roster, put
+from pasc_omop.federation.keys import Keys
 from pasc_omop.federation.masks import Masker
-from pasc_omop.federation.messages import Message, encode, read_message
+from pasc_omop.federation.messages import Message, Numbers, encode, read_message
 from pasc_omop.files import writable_folder, write_whole
 from pasc_omop.methods.network import Arrays, Request
 
+_REVIEWED = ".reviewed"
 _START_AGAIN = (
     "Restore the --state folder from a backup, or have the coordinator start a new study."
 )
@@ -63,7 +63,16 @@ class Member:
     def joined(self) -> bool:
         return self._joining.exists()
 
+    def note_review(self) -> None:
+        """Remember which plan was shown, so that no other is approved in its place."""
+        write_whole(writable_folder(self.state) / _REVIEWED, self._approval.encode())
+
     def approve(self) -> None:
+        if (reviewed := self.state / _REVIEWED).exists() and reviewed.read_text() != self._approval:
+            raise InputError(
+                f"{self.folder.plan.path} is not the plan that was last shown here. Run this "
+                "without --approve to review it."
+            )
         if any(writable_folder(self.state).glob("[!.]*")):
             raise InputError(f"{self.state} is not empty. Give each study a new --state folder.")
         self.state.chmod(0o700)
@@ -74,20 +83,16 @@ class Member:
         return FileLock(self.state / ".lock")
 
     def join(self, card: Mapping[str, Any]) -> None:
-        write_whole(self.state / "keys", secrets.token_bytes(64))
-        signing, masking = self._keys()
-        body = {
-            "signing_key": signing.public_key().public_bytes_raw().hex(),
-            "masking_key": masking.public_key().public_bytes_raw().hex(),
-            "card": card,
-        }
-        self._keep(self._joining, encode(key=signing, kind="joining", body=body, **self._sender))
+        keys = Keys.create(self.state / "keys")
+        body = {**keys.public, "card": card}
+        self._keep(
+            self._joining, encode(key=keys.signing, kind="joining", body=body, **self._sender)
+        )
 
     def roster(self) -> Roster | None:
         """Announce this site, and return everyone once all have joined."""
-        signing, _ = self._keys()
         own = read_message(self._joining, _START_AGAIN)
-        if own.header.body["signing_key"] != signing.public_key().public_bytes_raw().hex():
+        if own.header.body["signing_key"] != self._keys().public["signing_key"]:
             raise InputError(f"{self.state / 'keys'} is not the key that joined. {_START_AGAIN}")
         put(self.folder.joining_path(self.name), self._joining.read_bytes())
         if self.folder.yet_to_join():
@@ -138,6 +143,12 @@ class Member:
             self._restored |= {number} - {last}
         return last
 
+    def opened(self, message: Message) -> list[Numbers]:
+        """Return the numbers of a request or the result."""
+        envelope = self._keys().envelope(self.folder.coordinator.masking_key)
+        secret = envelope.decrypt(bytes.fromhex(message.header.envelopes[self.name]), None)
+        return message.numbers(AESSIV(secret))
+
     def _answer(
         self,
         request: Message,
@@ -145,11 +156,10 @@ class Member:
         respond: Callable[[int, Request], Arrays],
         is_open: Callable[[str], bool],
     ) -> bytes:
-        signing, masking = self._keys()
-        number = request.header.round
-        masker = Masker(masking, self.name, roster.each("masking_key"), request.digest)
+        keys, number = self._keys(), request.header.round
+        masker = Masker(keys, self.name, self.folder.masking_keys(roster), request.digest)
         sections = []
-        for asked, arrays in zip(request.header.sections, request.numbers, strict=True):
+        for asked, arrays in zip(request.header.sections, self.opened(request), strict=True):
             try:
                 answer = respond(number, Request(asked.cohort, asked.statistic, arrays))
             except InputError as error:
@@ -163,7 +173,7 @@ class Member:
             sections.append((asked.cohort, asked.statistic, sent))
         follows = request.digest
         return encode(
-            sections, signing, kind="answer", round=number, follows=follows, **self._sender
+            sections, keys.signing, kind="answer", round=number, follows=follows, **self._sender
         )
 
     @property
@@ -176,15 +186,8 @@ class Member:
     def _kept(self, number: int) -> Path:
         return self._joining.with_name(f"round-{number:04d}.msg")
 
-    def _keys(self) -> tuple[Ed25519PrivateKey, X25519PrivateKey]:
-        path = self.state / "keys"
-        secret = path.read_bytes() if path.is_file() else b""
-        if len(secret) != 64:
-            raise InputError(f"The key {path} is lost or damaged. {_START_AGAIN}")
-        return (
-            Ed25519PrivateKey.from_private_bytes(secret[:32]),
-            X25519PrivateKey.from_private_bytes(secret[32:]),
-        )
+    def _keys(self) -> Keys:
+        return Keys.load(self.state / "keys", _START_AGAIN)
 
     def _keep(self, path: Path, content: bytes) -> None:
         # The log first: after a kill it may name a message twice, but never misses one.

@@ -12,6 +12,7 @@ from typing import Annotated, Any, Literal
 import numpy as np
 from cryptography.exceptions import InvalidSignature
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
+from cryptography.hazmat.primitives.ciphers.aead import AESSIV
 from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
@@ -60,6 +61,8 @@ class Header(_Strict):
     follows: str = ""
     body: dict[str, Any] = Field(default_factory=dict)
     sections: tuple[Section, ...] = ()
+    #: Where the numbers are encrypted: for each site, their key in an envelope that only it opens.
+    envelopes: dict[str, str] = Field(default_factory=dict)
     numbers_sha256: str
 
 
@@ -80,9 +83,10 @@ def software() -> str:
 def encode(
     sections: Sequence[tuple[str, str, Numbers]] = (),
     key: Ed25519PrivateKey | None = None,
+    cipher: AESSIV | None = None,
     **header: Any,
 ) -> bytes:
-    """Return a message of (cohort, statistic, arrays) sections. A site signs its with `key`."""
+    """Return a message of (cohort, statistic, arrays) sections, signed with `key`."""
     listed, numbers = [], []
     for cohort, statistic, arrays in sections:
         masked = {name: values.dtype == np.uint64 for name, values in arrays.items()}
@@ -90,6 +94,7 @@ def encode(
         listed.append(Section(cohort=cohort, statistic=statistic, arrays=tuple(entries)))
         numbers += [arrays[name].astype(_TYPES[masked[name]]).tobytes() for name in arrays]
     payload = b"".join(numbers)
+    payload = cipher.encrypt(payload, None) if cipher and payload else payload
     described = Header(
         software=software(), sections=tuple(listed), numbers_sha256=digest(payload), **header
     )
@@ -108,10 +113,32 @@ def encode(
 class Message:
     path: Path
     header: Header
-    #: The arrays of each of the header's sections.
-    numbers: list[Numbers]
+    payload: bytes
     #: Of the header, and so of everything.
     digest: str
+
+    def numbers(self, cipher: AESSIV | None = None) -> list[Numbers]:
+        """Return the arrays of each of the header's sections. Encrypted ones need the `cipher`."""
+        payload = cipher.decrypt(self.payload, None) if cipher and self.payload else self.payload
+        sections = self.header.sections
+        sizes = [8 * prod(entry.shape) for section in sections for entry in section.arrays]
+        if len(payload) == sum(sizes):
+            starts = iter(np.cumsum([0, *sizes]).tolist())
+            numbers = [
+                {
+                    entry.name: np.frombuffer(
+                        payload, _TYPES[entry.masked], prod(entry.shape), next(starts)
+                    ).reshape(entry.shape)
+                    for entry in section.arrays
+                }
+                for section in sections
+            ]
+            if all(np.isfinite(values).all() for arrays in numbers for values in arrays.values()):
+                return numbers
+        raise InputError(
+            f"{self.path} does not hold the numbers that it lists. Have its sender install "
+            "pasc-omop afresh, and start a new study."
+        )
 
 
 def read_message(
@@ -153,24 +180,9 @@ def read_message(
             raise refusal(fault)
     if not _sealed(line, seal, signer or header.body.get("signing_key")):
         raise refusal("has been altered, or was not written with its sender's key")
-    entries = [entry for section in header.sections for entry in section.arrays]
-    sizes = [8 * prod(entry.shape) for entry in entries]
-    if len(payload) != sum(sizes) or digest(payload) != header.numbers_sha256:
+    if digest(payload) != header.numbers_sha256:
         raise refusal("is incomplete, or has been altered")
-
-    starts = iter(np.cumsum([0, *sizes]).tolist())
-    numbers = [
-        {
-            entry.name: np.frombuffer(
-                payload, _TYPES[entry.masked], prod(entry.shape), next(starts)
-            ).reshape(entry.shape)
-            for entry in section.arrays
-        }
-        for section in header.sections
-    ]
-    if not all(np.isfinite(values).all() for arrays in numbers for values in arrays.values()):
-        raise refusal("holds something that is not a number")
-    return Message(path, header, numbers, digest(line))
+    return Message(path, header, payload, digest(line))
 
 
 def _sealed(line: bytes, seal: bytes, signer: object) -> bool:

@@ -111,7 +111,7 @@ def _through_a_folder(study: str, hospitals: list[SimulatedHospital], out: Path)
     if (shared / "plan.msg").exists():
         shutil.rmtree(shared)
         shutil.rmtree(states, ignore_errors=True)
-    network_init(shared, study=study, sites=SITES)
+    network_init(shared, study=study, sites=SITES, keys=states / "coordinator")
     folder = Folder(shared)
     with ExitStack() as stack:
         sites = [
@@ -120,7 +120,7 @@ def _through_a_folder(study: str, hospitals: list[SimulatedHospital], out: Path)
             )
             for name, hospital in zip(SITES, hospitals, strict=True)
         ]
-        coordinator = Coordinator(folder, out)
+        coordinator = Coordinator(folder, states / "coordinator", out)
         number: int | None = 0
         while number is not None:
             number = coordinator.step()

@@ -6,6 +6,8 @@ from collections.abc import Callable, Sequence
 from contextlib import closing
 from pathlib import Path
 
+from platformdirs import user_state_path
+
 from pasc_omop.database.engines import Address
 from pasc_omop.errors import InputError, did_you_mean
 from pasc_omop.federation.folder import Folder, create
@@ -26,9 +28,13 @@ def network_init(
     study: str,
     sites: Sequence[str],
     open_sums: bool = False,
+    keys: PathLike | None = None,
     settings: Settings | None = None,
 ) -> None:
-    """Write a study's plan into an empty folder. `open_sums` allows fewer than three sites."""
+    """Write a study's plan into an empty folder. `open_sums` allows fewer than three sites.
+
+    The coordinator's key to the study goes in the folder `keys`: by default, the user's own.
+    """
     if study not in STUDIES:
         raise InputError(
             f"There is no network study {study!r}.{did_you_mean(study, STUDIES)} Choose "
@@ -36,7 +42,9 @@ def network_init(
         )
     plan = make_plan(study, sites, settings or Settings())
     STUDIES[study].check_plan(plan)
-    create(Path(folder), sites, plan.model_dump(mode="json"), open_sums=open_sums)
+    create(
+        Path(folder), _key_folder(keys), sites, plan.model_dump(mode="json"), open_sums=open_sums
+    )
 
 
 def network_site(
@@ -62,16 +70,22 @@ def network_site(
     return status(shared)
 
 
-def network_lead(folder: PathLike, *, out: PathLike, wait: bool = False) -> NetworkStatus:
+def network_lead(
+    folder: PathLike, *, out: PathLike, wait: bool = False, keys: PathLike | None = None
+) -> NetworkStatus:
     """Ask the next round, or at the end write the report to `out` and into the folder."""
     shared = Folder(Path(folder))
-    _take_steps(Coordinator(shared, Path(out)).step, wait)
+    _take_steps(Coordinator(shared, _key_folder(keys), Path(out)).step, wait)
     return status(shared)
 
 
 def network_status(folder: PathLike) -> NetworkStatus:
     """Say where the study stands, who is awaited, and which files cannot be used."""
     return status(Folder(Path(folder)), thorough=True)
+
+
+def _key_folder(keys: PathLike | None) -> Path:
+    return user_state_path("pasc-omop", appauthor=False) if keys is None else Path(keys)
 
 
 def _take_steps(step: Callable[[], int | None], wait: bool) -> None:

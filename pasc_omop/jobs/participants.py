@@ -2,7 +2,6 @@
 
 import io
 import logging
-import math
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -76,8 +75,9 @@ class _Participant:
 
 
 class Coordinator(_Participant):
-    def __init__(self, folder: Folder, out: Path) -> None:
+    def __init__(self, folder: Folder, keys: Path, out: Path) -> None:
         super().__init__(folder)
+        self._keys = folder.coordinators_keys(keys)
         self._out = writable_folder(out)
         self._leader: Leader[Findings] | None = None
 
@@ -91,7 +91,7 @@ class Coordinator(_Participant):
             conversation = self.study.coordinate(
                 self.plan, coordinators_gate(self.plan, self._joined)
             )
-            self._leader = Leader(self.folder, roster, conversation)
+            self._leader = Leader(self.folder, self._keys, roster, conversation)
         if (findings := self._leader.advance()) is None:
             return self._leader.round
         logger.info("Writing the report")
@@ -113,17 +113,14 @@ class Hospital(_Participant):
         super().__init__(folder)
         if settings.site_column:
             raise InputError("A site of a network is one hospital. Remove site_column.")
-        if settings.demand.least_events > self.plan.settings.get("least_events", math.inf):
-            raise InputError(
-                f"This site's least_events is {settings.demand.least_events}, and the plan's is "
-                "lower. It changes the estimates, so have the coordinator put it in a new plan."
-            )
+        self.study.check_site(self.plan, getattr(settings, self.study.name))
         self._member, self._db, self._settings = Member(folder, name, state), db, settings
         self._extract, self._done = state / "extract.parquet", state / "finished"
         self._stack = ExitStack()
         self._part: SitePart | None = None
         if not self._member.approved:
             if not approve:
+                self._member.note_review()
                 raise InputError(
                     f"{self._description()}\nTo take part, run this again with --approve."
                 )
@@ -167,7 +164,7 @@ class Hospital(_Participant):
         number = self._member.answer_rounds(roster, respond, self.study.is_open)
         if not self.folder.result_path.exists():
             return number
-        (model,) = self.folder.result(roster).numbers
+        (model,) = self._member.opened(self.folder.result(roster))
         logger.info("Publishing each patient's class")
         with publishing(self._db, self._settings, self.study.name) as (_, run):
             part = self._site_part(run.workspace, cards)
@@ -223,7 +220,8 @@ class Hospital(_Participant):
             "  joining: public keys, attrition after the gate, the end of the data, versions and "
             "cautions.",
             *(f"  {name}: {meaning}" for name, meaning in self.study.statistics.items()),
-            "Masked numbers mean nothing alone, but add up to the network's exact totals.",
+            "Masked numbers mean nothing alone. Only the coordinator can add them up, and so "
+            "learns the network's exact totals.",
         ]
         if self.folder.open_sums:
             lines.append(

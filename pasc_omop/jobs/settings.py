@@ -95,6 +95,7 @@ class CommandSettings(Settings):
     #: A number for `synth`, and for `network init` names, in a list or with commas between them.
     sites: int | str | list[str] | None = None
     open_sums: bool = False
+    keys: FilePath | None = None
     name: str | None = None
     state: FilePath | None = None
     approve: bool = False

@@ -67,7 +67,9 @@ def test_a_hidden_bias_shows_in_the_controls_and_calibration_removes_it(tmp_path
     assert "Rely on the calibrated ratios" in result.report.read_text()
     none = beside_truth(tmp_path, children).query("truth < 0.005")
     assert np.log(none["risk_ratio"]).mean() > 0.3
-    assert abs(np.log(none["calibrated_ratio"]).mean()) < 0.15
+    removed = np.log(none["risk_ratio"] / none["calibrated_ratio"])
+    assert removed.mean() == pytest.approx(0.5, abs=0.08)
+    assert ((none["calibrated_lower"] < 1) & (none["calibrated_upper"] > 1)).all()
 
 
 def test_the_report_has_the_papers_parts_and_both_estimators(study):

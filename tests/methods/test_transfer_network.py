@@ -21,6 +21,7 @@ from pasc_omop.methods.transfer import (
     coordinate,
     estimate_effects,
 )
+from pasc_omop.methods.transfer.blurring import blur_events
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -184,16 +185,34 @@ def test_a_site_may_raise_but_not_lower_least_events(cells):
 
 
 @pytest.mark.parametrize("rare", ["events", "others"])
-@pytest.mark.parametrize("count", [0, 1, 10, 11])
-def test_a_few_events_give_an_estimate_but_no_model(rare, count):
+@pytest.mark.parametrize(
+    ("count", "seen"), [(0, {0}), (1, {0, 2}), (2, {0, 1, 3, 4}), (10, {8, 9, 11, 12}), (11, {11})]
+)
+def test_a_few_events_are_moved_and_give_an_estimate_but_no_model(rare, count, seen):
+    plan = replace(PLAN, classes=[1], outcomes=range(400), detailed=0)
+    few = np.outer(np.arange(12) == 1, [count] * 400)
+    cells = {"A": {1: Cells(DESIGN, EXPOSED, [100] * 12, few if rare == "events" else 100 - few)}}
+    effects = estimate_effects(plan, cells).effects.query("site == 'A' and estimator == 'transfer'")
+    worked_out = (600 * effects.risk_difference.abs()).round()
+    assert set(worked_out) == seen
+    assert worked_out.mean() == pytest.approx(count, abs=0.2)
+    assert effects[["lower", "upper"]].abs().max(axis=None) < 0.05
+    models = sent_by("A", cells, plan)[0]
+    assert np.array_equal(models["coefficient_weight"] > 0, worked_out >= 11)
+    assert np.array_equal(models["coefficient_sum"].any(axis=1), worked_out >= 11)
+
+
+def test_the_move_does_not_depend_on_the_order_of_the_cells_or_on_other_patients():
+    events = np.outer(np.isin(np.arange(12), (1, 3)), [2] * 50)
+
+    def moved(rows, counts):
+        table = Cells(DESIGN[rows], EXPOSED[rows], counts[rows], events[rows])
+        return blur_events(table, range(50), range(1, 11)).events
+
     counts = np.full(12, 100)
-    few = np.outer(np.arange(12) == 1, [count] * 3)
-    table = Cells(DESIGN, EXPOSED, counts, few if rare == "events" else 100 - few)
-    models = sent_by("A", {"A": {1: table}})[0]
-    assert models["coefficient_sum"].any() == models["coefficient_weight"].any() == (count == 11)
-    row = estimate_effects(PLAN, {"A": {1: table}}).effects.iloc[0]
-    assert abs(row.risk_difference) == pytest.approx(count / 600, abs=1e-4)
-    assert -0.05 < row.lower < row.risk_difference < row.upper < 0.05
+    first = moved(np.arange(12), counts)
+    assert np.array_equal(moved(np.arange(12)[::-1], counts), first)
+    assert np.array_equal(moved(np.arange(12), counts + (np.arange(12) > 3)), first)
 
 
 def test_by_default_rare_outcomes_are_released_without_bias():
@@ -205,6 +224,7 @@ def test_by_default_rare_outcomes_are_released_without_bias():
     assert effects.risk_difference.notna().all()
     assert not effects.borderline.any()
     assert abs(effects.risk_difference.mean()) < 4e-4
+    assert ((effects.lower < 0) & (effects.upper > 0)).mean() > 0.95
 
 
 def test_balance_is_withheld_for_a_factor_with_a_small_cell():

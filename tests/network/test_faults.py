@@ -6,14 +6,15 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PrivateKey
 
 import pasc_omop
 from pasc_omop import InputError, Settings
 from pasc_omop.federation import messages
 from pasc_omop.federation.folder import Folder
+from pasc_omop.federation.keys import Keys
 from pasc_omop.federation.masks import Masker, unmasked_sum
 from tests.support.command import pasc_omop as command
+from tests.support.messages import coordinators_keys, rewrite_header
 from tests.support.small_study import SITES, Study, planned
 
 
@@ -85,13 +86,6 @@ def test_a_nightly_refresh_does_not_change_the_data_between_rounds(study, undist
 def flip_last_byte(path):
     content = path.read_bytes()
     path.write_bytes(content[:-1] + bytes([content[-1] ^ 1]))
-
-
-def rewrite_header(path, old, new):
-    """Change a header and give it a fresh digest, as anyone without the sender's key could."""
-    line, _, numbers = path.read_bytes().split(b"\n", 2)
-    line = line.replace(old.encode(), new.encode())
-    path.write_bytes(b"\n".join([line, messages.digest(line).encode(), numbers]))
 
 
 def grow(path):
@@ -204,7 +198,8 @@ def test_a_damaged_request_is_refused_and_the_coordinator_mends_it(study, undist
 
 
 def test_a_round_is_never_answered_twice_in_different_ways(study):
-    rewrite_header(Folder(study.root).request_path(2), '"gradient"', '"hessian"')
+    folder = Folder(study.root)
+    rewrite_header(folder.request_path(2), '"gradient"', '"hessian"', coordinators_keys(folder))
     with pytest.raises(InputError, match="has changed since this site answered it"):
         study.site("A")
 
@@ -212,10 +207,41 @@ def test_a_round_is_never_answered_twice_in_different_ways(study):
 @pytest.mark.parametrize(("old", "new"), [('"gradient"', '"patients"'), ('"misc"', '"adults"')])
 def test_a_request_outside_the_plan_is_not_answered(study, old, new):
     folder = Folder(study.root)
-    rewrite_header(folder.request_path(study.lead().round), old, new)
+    rewrite_header(folder.request_path(study.lead().round), old, new, coordinators_keys(folder))
     with pytest.raises(InputError, match="outside the approved plan"):
         study.site("A")
     assert not folder.answer_path(3, "A").exists()
+
+
+def test_a_request_that_the_coordinator_did_not_write_is_not_answered(study):
+    folder = Folder(study.root)
+    rewrite_header(folder.request_path(study.lead().round), '"gradient"', '"hessian"')
+    with pytest.raises(InputError, match=r"request\.msg has been altered.*network lead"):
+        study.site("A")
+    assert not folder.answer_path(3, "A").exists()
+
+
+def test_the_coordinators_key_is_private_and_needed(tmp_path):
+    with pytest.raises(InputError, match="--keys cannot be in the shared folder"):
+        pasc_omop.network_init(tmp_path, study="demand", sites=SITES, keys=tmp_path / "keys")
+    study = planned(tmp_path, keys=tmp_path / "keys")
+    (key,) = (tmp_path / "keys").iterdir()
+    assert key.stat().st_mode & 0o077 == 0
+    with pytest.raises(InputError, match=f"{key.name} is lost or damaged.*give --keys"):
+        study.lead()
+    lead = ["network", "lead", study.root, "--out", tmp_path / "out", "--keys", key.parent]
+    assert "Joining" in command(*lead).stdout
+    key.write_bytes(bytes(64))
+    assert "is not the key that wrote" in command(*lead, status=2).stderr
+
+
+def test_only_the_plan_that_was_reviewed_is_approved(tmp_path):
+    study = planned(tmp_path)
+    with pytest.raises(InputError, match="not yet approved"):
+        study.site("A", approve=False)
+    rewrite_header(study.root / "plan.msg", '"least_count":11', '"least_count":1')
+    with pytest.raises(InputError, match="not the plan that was last shown"):
+        study.site("A")
 
 
 def test_a_changed_plan_is_refused_even_with_approve(study):
@@ -281,9 +307,9 @@ def test_too_few_sites_for_masks_need_a_plan_that_says_so(tmp_path):
         study.turn()
 
 
-def test_masks_cancel_in_the_sum_and_differ_from_message_to_message():
-    keys = {name: X25519PrivateKey.generate() for name in SITES}
-    public = {name: key.public_key().public_bytes_raw().hex() for name, key in keys.items()}
+def test_masks_cancel_in_the_sum_and_differ_from_message_to_message(tmp_path):
+    keys = {name: Keys.create(tmp_path / name) for name in SITES}
+    public = {name: key.public["masking_key"] for name, key in keys.items()}
     values = dict(zip(SITES, np.random.default_rng(0).normal(0, 1e6, (3, 50)), strict=True))
 
     def masked(context):

@@ -6,9 +6,9 @@ import pytest
 import pasc_omop
 from pasc_omop import InputError, Settings
 from pasc_omop.federation.folder import Folder
-from pasc_omop.federation.masks import unmasked_sum
 from pasc_omop.methods.transfer.cells import Cells, coarse_means
 from tests.support.cdm import POSITIVE
+from tests.support.messages import coordinators_keys, masked_totals
 from tests.support.small_study import SITES, children, planned
 from tests.support.studies import table
 
@@ -44,13 +44,8 @@ def test_a_cohort_that_one_site_alone_has_is_left_out(tmp_path):
     folder = Folder(study.root)
     roster = folder.roster()
     assert min(roster.each("card")["A"]["attrition"]["acute COVID-19"].values()) == 55
-    request = folder.request(1, roster)
-    answers = [folder.answer(request, site, roster).numbers for site in SITES]
-    people = {
-        section.cohort: unmasked_sum([answer[place]["patients"] for answer in answers]).sum()
-        for place, section in enumerate(request.header.sections)
-    }
-    assert people == {"misc": 120, "acute": 0}
+    totals = masked_totals(folder, 1, coordinators_keys(folder))
+    assert (totals["misc", "patients"], totals["acute", "patients"]) == (120, 0)
 
 
 def test_a_site_stricter_than_its_study_sends_nothing(tmp_path):

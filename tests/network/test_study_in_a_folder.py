@@ -8,21 +8,25 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from itertools import product
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
 import pytest
+from platformdirs import user_state_path
 from scipy.optimize import nnls
 
 import pasc_omop
 from pasc_omop.federation.folder import Folder
 from pasc_omop.federation.masks import unmasked_sum
+from pasc_omop.federation.member import Member
 from pasc_omop.federation.messages import MAX_BYTES
 from pasc_omop.methods.latent_classes import SitePatterns
 from pasc_omop.methods.network import Request
 from pasc_omop.studies.subphenotypes.settings import INDICATORS
 from tests.support import sites
 from tests.support.command import pasc_omop as command
+from tests.support.messages import coordinators_keys, masked_totals
 from tests.support.studies import NAMES, members, network_of, table
 
 RESULT_TABLE = {"subphenotypes": "subphenotype", "demand": "demand_class"}
@@ -118,10 +122,8 @@ def test_no_file_holds_a_person_id_a_secret_or_a_small_count(finished, server):
             for (id_,) in site.query("SELECT person_id FROM {cdm}.person")
         ]
     )
-    keys = [
-        (finished.work / name / "keys").read_bytes()[at : at + 32]
-        for name, at in product("ABC", (0, 32))
-    ]
+    key_files = [*finished.work.glob("*/keys"), *user_state_path("pasc-omop").iterdir()]
+    keys = [path.read_bytes()[at : at + 32] for path, at in product(key_files, (0, 32))]
     secrets = [server.password.encode(), *keys, *(key.hex().encode() for key in keys)]
     folder, as_text = finished.folder, {str(id_).lstrip("-").encode() for id_ in people}
     for path in (*folder.root.rglob("*.*"), *(finished.work / "out").iterdir()):
@@ -143,7 +145,7 @@ def test_no_file_holds_a_person_id_a_secret_or_a_small_count(finished, server):
         assert all((n or 0) % 11 == 0 for left in card["attrition"].values() for n in left.values())
     slots = 0
     for number, site in product(range(1, folder.open_round() + 1), folder.sites):
-        for arrays in folder.answer(folder.request(number, roster), site, roster).numbers:
+        for arrays in folder.answer(folder.request(number, roster), site, roster).numbers():
             for name, values in arrays.items():
                 if values.dtype == np.uint64:
                     # Read as the sum of one site, a masked number is nowhere near a count.
@@ -155,6 +157,62 @@ def test_no_file_holds_a_person_id_a_secret_or_a_small_count(finished, server):
                     open_values = values[0] if name.startswith("by_site") else values
                     assert not np.isin(open_values, range(2, 11)).any(), name
     assert slots
+
+
+def is_small(values):
+    return np.isin(values.round(4), range(1, 11))
+
+
+def test_no_small_count_follows_from_the_folders_totals(finished):
+    folder, small = finished.folder, 0
+    roster, keys = folder.roster(), coordinators_keys(folder)
+    for number in range(1, folder.open_round() + 1):
+        true, added_up = masked_totals(folder, number, keys), masked_totals(folder, number)
+        for name, values in added_up.items():
+            small += is_small(true[name]).sum()
+            assert not (abs(values - true[name]) < 0.5).any(), name
+    assert small > 0
+
+    # The requests and the result are made from those totals, so they are noise to a reader too.
+    member = Member(folder, "A", finished.work / "A")
+    led = [folder.request(number, roster) for number in range(1, folder.open_round() + 1)]
+    for message in (*led, folder.result(roster)):
+        plain = [values.ravel() for arrays in member.opened(message) for values in arrays.values()]
+        seen = np.frombuffer(message.payload, "<u8")
+        assert not np.isin(np.concatenate([[], *plain]).view("<u8"), seen).any()
+
+
+def test_a_risk_times_its_arms_size_is_not_the_count_of_a_rare_outcome(demand, hospitals, tmp_path):
+    children = pd.concat(
+        members(site, "demand")[0]
+        .join(
+            pd.Series(dict(site.result("demand_class", "person_id, class_id")), name="class_id"),
+            on="person_id",
+        )
+        .assign(site=name)
+        for name, site in zip(NAMES, demand.installed, strict=False)
+    )
+    arms = children.groupby(["site", "class_id", "infected"])
+    events, sizes = arms.sum(numeric_only=True).filter(like="outcome_"), arms.size()
+
+    def share_found(out):
+        """The reader is even told each arm's size, which is never released."""
+        effects = table(out, "effects").query("estimator == 'target_only'")
+        found = [
+            round(risk * sizes[*cell, arm]) == true
+            for cell, rows in effects.dropna(subset="risk_difference").groupby(["site", "class_id"])
+            for arm, column in enumerate(("risk_unexposed", "risk_exposed"))
+            for risk, true in zip(rows[column], events.loc[*cell, arm], strict=True)
+            if 1 <= true <= 10
+        ]
+        assert len(found) > 200
+        return np.mean(found)
+
+    named, settings = network_of([sites.install(hospital.db, tmp_path) for hospital in hospitals])
+    with patch("pasc_omop.methods.transfer.site.blur_events", lambda cells, *_: cells):
+        pasc_omop.demand(named, out=tmp_path, settings=settings)
+    # Guessing among the five counts that a blurred one can stand for would find a fifth.
+    assert share_found(tmp_path) > 0.5 > 0.2 > share_found(demand.work / "out")
 
 
 def rebuild(exchanges):
@@ -185,8 +243,8 @@ def test_a_sites_table_can_be_rebuilt_from_its_sums_but_not_from_the_folder(subp
     plain, masked = [], []
     answered = zip(
         request.header.sections,
-        request.numbers,
-        folder.answer(request, "B", roster).numbers,
+        Member(folder, "B", subphenotypes.work / "B").opened(request),
+        folder.answer(request, "B", roster).numbers(),
         strict=True,
     )
     for section, asked, sent in answered:

@@ -48,6 +48,11 @@ class Cells:
         mean: Floats = self.counts @ values / self.counts.sum()
         return mean
 
+    def rarer_by_arm(self) -> Floats:
+        """Count those with each outcome, or those without if they are fewer: (arms, outcomes)."""
+        events = self.arms @ self.events
+        return np.minimum(events, (self.arms @ self.counts)[:, None] - events)
+
 
 def is_binary(values: Floats) -> Flags:
     """Say which columns hold only 0 and 1."""

@@ -25,7 +25,7 @@ class Status(IntEnum):
 
 _REASONS = {
     Status.ABSENT: "the site did not answer",
-    Status.NO_EVENTS: "no events in either arm, so no ratio",
+    Status.NO_EVENTS: "next to no events in either arm, so no ratio",
     Status.EMPTY_CLASS: "no patients in this class",
     Status.SMALL_ARM: "too few exposed or unexposed patients",
     Status.NO_OVERLAP: "exposed and unexposed patients do not overlap",

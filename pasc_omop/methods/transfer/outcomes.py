@@ -16,9 +16,8 @@ _MOST_LOG_ODDS = 15.0  # keeps an extrapolated risk, and so every variance, abov
 def outcome_status(cells: Cells, least_events: int) -> Integers:
     """Say for each outcome whether it may be released, and whether it has events."""
     events = cells.arms @ cells.events
-    others = (cells.arms @ cells.counts)[:, None] - events
     # Zero is withheld with the small counts, so that the flag does not prove anyone's outcome.
-    few = (np.minimum(events, others).min(axis=0) < least_events) & (least_events > 1)
+    few = (cells.rarer_by_arm().min(axis=0) < least_events) & (least_events > 1)
     return np.select(
         [few, ~events.any(axis=0), ~events.all(axis=0)],
         [Status.FEW_EVENTS, Status.NO_EVENTS, Status.NO_EVENTS_IN_ARM],
@@ -41,11 +40,12 @@ def outcome_models(weighting: Weighting, events: Floats, least_count: int) -> tu
 
 
 def residual_sums(
-    weighting: Weighting, events: Floats, coefficients: Floats, weights: Floats
+    weighting: Weighting, events: Floats, blur: Floats, coefficients: Floats, weights: Floats
 ) -> Arrays:
     """Return the second round's statistics, with outcomes on the last axis.
 
-    `weights` is (views, arms, cells), and its last view is the site's own.
+    `weights` is (views, arms, cells), and its last view is the site's own. `blur` is the variance
+    that blurring added to each arm's events.
     """
     cells, counts = weighting.cells, weighting.cells.counts[:, None]
     baseline = coefficients[:, 0] + cells.design @ coefficients[:, 1:-1].T
@@ -66,7 +66,7 @@ def residual_sums(
     )
     # With few events the observed scatter is often far too small, so the model's is its floor.
     binomial = squares @ (counts * local * (1 - local))
-    variance = np.maximum(scatter * size / np.maximum(size - 1, 1), binomial)
+    variance = np.maximum(scatter * size / np.maximum(size - 1, 1), binomial) + blur / size**2
     expected = weights @ (counts * local)
 
     means = cells.mean(both)

@@ -15,9 +15,10 @@ class TransferPlan:
     level can be protected too; it is required with a `least_count` above 1. The first `detailed`
     outcomes also get a row for each source. `targets` are all the sites unless named.
 
-    `least_count` counts people: a class with fewer in an arm is withheld. `least_events` also
-    withholds an outcome with fewer events or non-events in an arm. That selects on the outcome
-    and biases what is released, so it is off, at 1, unless asked for.
+    A class with fewer than `least_count` people in an arm is withheld, and fewer events than that
+    in an arm are blurred. `least_events` withholds an outcome with fewer events or non-events in
+    an arm. That selects on the outcome and biases what is released, so it is off, at 1, unless
+    asked for.
     """
 
     sites: Sequence[Hashable]
@@ -71,6 +72,11 @@ class TransferPlan:
     @property
     def target_slots(self) -> list[int]:
         return [self.slot(site) for site in (self.sites if self.targets is None else self.targets)]
+
+    @property
+    def blurred_counts(self) -> range:
+        """Return the counts of events in an arm that are small, and yet not withheld."""
+        return range(self.least_events, self.least_count)
 
     @property
     def cohorts(self) -> dict[str, Hashable]:

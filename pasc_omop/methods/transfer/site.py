@@ -8,6 +8,7 @@ import numpy as np
 from pasc_omop.errors import InputError
 from pasc_omop.methods.arrays import Floats, Integers
 from pasc_omop.methods.network import Arrays, Request, add_up
+from pasc_omop.methods.transfer.blurring import blur_events, blur_variance
 from pasc_omop.methods.transfer.cells import Cells, coarse_means, merge_rare_levels
 from pasc_omop.methods.transfer.diagnostics import diagnose
 from pasc_omop.methods.transfer.gaps import Status, has_difference
@@ -47,7 +48,8 @@ class TransferSite:
             self._status[class_id] = size_status(given, plan.least_count)
             if self._status[class_id] == Status.OK:
                 merged = merge_rare_levels(given, plan.factor_columns, plan.least_count)
-                self._weightings[class_id] = Weighting(merged, plan.least_count)
+                blurred = blur_events(merged, plan.outcomes, plan.blurred_counts)
+                self._weightings[class_id] = Weighting(blurred, plan.least_count)
                 self._status[class_id] = self._weightings[class_id].status
 
     def answer(self, request: Request) -> Arrays:
@@ -101,7 +103,9 @@ class TransferSite:
         answer["view_status"][self._slot] = status
         answer["effective_size"][self._slot, views] = weighting.effective_size(weights[views])
         events, coefficients = weighting.cells.events[:, released], asked["coefficients"][released]
-        for name, values in residual_sums(weighting, events, coefficients, weights[views]).items():
+        blur = blur_variance(weighting.cells, self.plan.blurred_counts)[:, released]
+        sums = residual_sums(weighting, events, blur, coefficients, weights[views])
+        for name, values in sums.items():
             slot = answer[name][self._slot]
             if slot.ndim == 3:
                 slot[np.ix_(views, np.arange(2), released)] = values

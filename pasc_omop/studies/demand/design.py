@@ -69,6 +69,13 @@ class Design:
             for level, name in enumerate(names)
         ]
 
+    def require_as_strict(self, own: DemandSettings) -> None:
+        if own.least_events > self.settings.least_events:
+            raise InputError(
+                f"This site's least_events is {own.least_events}, and the plan's is lower. It "
+                "changes the estimates, so have the coordinator put it in a new plan."
+            )
+
     def transfer_plan(self, least_count: int) -> TransferPlan:
         compared = [level for level in self.levels if level[1] > 0]
         return TransferPlan(

@@ -44,7 +44,7 @@ def release(gate: Gate, design: Design, found: TransferResult, shares: Released)
     # Half an event stands in where an arm has none, which makes a ratio that means nothing.
     empty_arm = effects["no_events_in_arm"].astype(bool) & effects["risk_difference"].notna()
     effects.loc[empty_arm, list(_RATIO)] = np.nan
-    effects.loc[empty_arm, "gap"] = "no ratio: an arm has no events"
+    effects.loc[empty_arm, "gap"] = "no ratio: an arm has next to no events"
     effects, nulls = _calibrated(effects)
     nulls["people"] = nulls["site"].map(sizes.groupby("site")["at_site"].first())
     return [

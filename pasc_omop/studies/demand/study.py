@@ -13,7 +13,8 @@ _TRANSFER = (
     "Masked: the coefficients of each outcome's model, weighted. Open: for each class that is "
     "large enough, its covariate means, and why any outcome is withheld.",
     "Open: for each class that is large enough, each target and each outcome, weighted mean "
-    "residuals and risks with their standard errors, and effective sample sizes.",
+    "residuals and risks with their standard errors, and effective sample sizes. Small counts of "
+    "events are moved by one or two beforehand.",
 )
 
 STUDY = MultiSiteStudy(
@@ -34,4 +35,5 @@ STUDY = MultiSiteStudy(
     is_open=lambda name: is_slot(name) or name in OPEN_SLOTS,
     template=Path(__file__).with_name("report.html.j2"),
     draw=drawing.draw,
+    check_site=lambda plan, own: Design.of(plan).require_as_strict(own),
 )

@@ -77,6 +77,8 @@ class MultiSiteStudy:
     is_open: Callable[[str], bool]
     template: Path
     draw: Callable[[Plan, Mapping[str, Released]], Mapping[str, str]]
+    #: Raises InputError for a plan that is laxer than a site's own settings of the study.
+    check_site: Callable[[Plan, Any], None] = lambda plan, own: None
 
 
 def coordinators_gate(plan: Plan, cards: Sequence[SiteCard]) -> Gate:
