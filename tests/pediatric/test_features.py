@@ -4,7 +4,7 @@ import numpy as np
 
 from pasc_omop.studies.pediatric.cohort import build_cohort
 from pasc_omop.studies.pediatric.features import Cut, build_events
-from pasc_omop.studies.pediatric.selection import Tree
+from pasc_omop.studies.pediatric.selection import Tree, build_hierarchies
 from tests.support.cdm import (
     B94_8,
     EMERGENCY,
@@ -90,6 +90,7 @@ def selected(installed, training=None, least_count=11, **pediatric):
         settings = site.settings.pediatric
         build_cohort(site, settings)
         build_events(site.workspace, settings)
+        build_hierarchies(site.workspace)
         followed = site.workspace.fetch("pediatric/children")["followed"].to_numpy(bool)
         seen = np.ones(100, bool) if training is None else training
         cuts = Tree.read(site, settings, "drug").select(np.arange(100) < 30, followed, seen)

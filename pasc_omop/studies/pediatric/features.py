@@ -117,6 +117,7 @@ def build_events(workspace: Workspace, settings: PediatricSettings) -> set[str]:
         first_day=min(edges[0], settings.scan_first_day),
         last_day=max(edges[-1] - 1, settings.scan_last_day),
     )
+    workspace.create("pediatric/recorded")
     workspace.create("pediatric/visit_day", edges=edges)
     return set(workspace.fetch("pediatric/filled_domains")["domain"])
 
@@ -129,11 +130,16 @@ def upload_cuts(workspace: Workspace, cuts: Sequence[Cut], without: Collection[i
     workspace.upload("pediatric/cut", rows.filter(kept))
 
 
-def build_vectors(workspace: Workspace, layout: Layout, without: Collection[int] = ()) -> float:
-    """Make pediatric/vector, and return the share of children with an event under any cut."""
+def build_vectors(
+    workspace: Workspace, layout: Layout, without: Collection[int] = (), *, training: bool = False
+) -> float:
+    """Make pediatric/vector, and return the share of children with an event under any cut.
+
+    In `training`, pediatric/ancestry has been made, and saves a scan of concept_ancestor.
+    """
     words = words_for(len(layout.cuts))
     upload_cuts(workspace, layout.cuts, without)
-    workspace.create("pediatric/concept_bit", words=words)
+    workspace.create("pediatric/concept_bit", words=words, training=training)
     workspace.create(
         "pediatric/vector",
         words=words,

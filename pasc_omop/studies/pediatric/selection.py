@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from pasc_omop.clinical.site import Site
+from pasc_omop.database.workspace import Workspace
 from pasc_omop.methods.arrays import Flags
 from pasc_omop.methods.tree_scan import Hierarchy, scan_counts, scan_persons
 from pasc_omop.studies.model_use import LAST_SHARED_CONCEPT_ID
@@ -19,6 +20,12 @@ VOCABULARIES: dict[Domain, tuple[str, ...]] = {
     "drug": ("RxNorm", "RxNorm Extension"),
 }
 _COLUMNS = ["concept_id", "level", "cases", "total", "expected", "p_value"]
+
+
+def build_hierarchies(workspace: Workspace) -> None:
+    """Copy the little of the vocabulary that bears on pediatric/recorded, in two scans of it."""
+    for step in ("ancestry", "node", "step"):
+        workspace.create(f"pediatric/{step}")
 
 
 @dataclass(frozen=True)
@@ -52,9 +59,8 @@ class Tree:
         recorded = pd.Index(events["node"].unique())
         unplaced = recorded.difference(pd.Index(edges.to_numpy().ravel()))
         hierarchy = Hierarchy(edges, nodes=unplaced)
-        if len(unplaced):
-            general = site.workspace.fetch("pediatric/with_descendants", domain=domain)
-            unplaced = unplaced.difference(pd.Index(general["concept_id"].astype(np.int64)))
+        childless = site.workspace.fetch("pediatric/childless", domain=domain).astype(np.int64)
+        unplaced = unplaced.intersection(pd.Index(childless["concept_id"]))
         return cls(site, settings, domain, hierarchy, events, unplaced)
 
     def select(self, is_case: Flags, followed: Flags, training: Flags) -> pd.DataFrame:

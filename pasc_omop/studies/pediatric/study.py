@@ -52,7 +52,7 @@ def train_children(
     logger.info("Explaining the model")
     tables = validation.describe_validation(site.gate, training, settings.threshold)
 
-    filled_share = features.build_vectors(site.workspace, training.layout)
+    filled_share = features.build_vectors(site.workspace, training.layout, training=True)
     manifest = PediatricManifest(
         synthetic=site.is_simulated(),
         provenance={},

@@ -16,7 +16,7 @@ from pasc_omop.methods.boosting import Sparse, class_probabilities, fit_booster
 from pasc_omop.studies import model_use
 from pasc_omop.studies.pediatric import features
 from pasc_omop.studies.pediatric.features import Cut, Layout
-from pasc_omop.studies.pediatric.selection import VOCABULARIES, Tree
+from pasc_omop.studies.pediatric.selection import VOCABULARIES, Tree, build_hierarchies
 from pasc_omop.studies.pediatric.settings import Diagnosis, PediatricSettings
 
 logger = logging.getLogger(__name__)
@@ -59,6 +59,7 @@ def select_cuts(
     """Return the cuts chosen with each fold `held_out`. `children` has `label` -1 if set aside."""
     label, fold = children["label"].to_numpy(), children["fold"].to_numpy()
     followed, found = children["followed"].to_numpy(bool), []
+    build_hierarchies(site.workspace)
     for done, domain in enumerate(VOCABULARIES):
         logger.info("Scanning the hierarchies", extra={"progress": (done, len(VOCABULARIES))})
         tree = Tree.read(site, settings, domain)
@@ -142,7 +143,7 @@ def train(site: Site, settings: PediatricSettings, classes: list[Diagnosis]) -> 
     sites = sorted(sizes.index[sizes >= site.settings.least_count]) if settings.use_site else []
     # One pass over the events serves every fold.
     packed = Layout(settings.definition, _cuts_in(cuts), sites)
-    features.build_vectors(workspace, packed)
+    features.build_vectors(workspace, packed, training=True)
     modelled = np.flatnonzero(everyone >= 0)
     matrix = features.read_matrix(workspace, packed)[modelled]
     labels, fold = everyone[modelled], dealt[modelled]
