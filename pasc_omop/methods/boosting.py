@@ -16,6 +16,8 @@ from scipy.sparse import csr_array, csr_matrix
 Sparse: TypeAlias = "csr_array[np.float32]"
 Features: TypeAlias = "NDArray[np.uint8] | Sparse"
 
+#: In cross-validation, holding out this fold holds out nobody.
+NO_FOLD = -1
 #: A split at this value asks only whether a sparse feature is present.
 _ABOVE_ALL = 1e9
 _CASES_TO_A_STEP = 2

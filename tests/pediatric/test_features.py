@@ -93,7 +93,7 @@ def selected(installed, training=None, least_count=11, **pediatric):
         build_hierarchies(site.workspace)
         followed = site.workspace.fetch("pediatric/children")["followed"].to_numpy(bool)
         seen = np.ones(100, bool) if training is None else training
-        cuts = Tree.read(site, settings, "drug").select(np.arange(100) < 30, followed, seen)
+        cuts = Tree.read(site, settings, "drug", 100).select(np.arange(100) < 30, followed, seen)
     return dict(zip(cuts["concept_id"], cuts["total"], strict=True))
 
 

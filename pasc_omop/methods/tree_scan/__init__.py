@@ -2,6 +2,6 @@
 
 from pasc_omop.methods.tree_scan.counts import scan_counts
 from pasc_omop.methods.tree_scan.hierarchy import Hierarchy
-from pasc_omop.methods.tree_scan.persons import scan_persons
+from pasc_omop.methods.tree_scan.persons import RolledUp, scan_persons
 
-__all__ = ["Hierarchy", "scan_counts", "scan_persons"]
+__all__ = ["Hierarchy", "RolledUp", "scan_counts", "scan_persons"]

@@ -8,10 +8,11 @@ import numpy as np
 import pandas as pd
 
 from pasc_omop.errors import InputError
+from pasc_omop.methods.arrays import Integers
 from pasc_omop.methods.tree_scan import limits
 from pasc_omop.methods.tree_scan.cuts import score_cuts
 from pasc_omop.methods.tree_scan.hierarchy import Hierarchy, prepared
-from pasc_omop.methods.tree_scan.inputs import Ints, check_simulation, read_numbers, require_columns
+from pasc_omop.methods.tree_scan.inputs import check_simulation, read_numbers, require_columns
 from pasc_omop.methods.tree_scan.likelihood import Null
 from pasc_omop.methods.tree_scan.sets import member_sums
 
@@ -60,7 +61,7 @@ def scan_counts(
     else:
         null = Null(total, total * float(case_probability), None)
 
-    def simulate(nodes: Ints) -> Iterator[Ints]:
+    def simulate(nodes: Integers) -> Iterator[Integers]:
         rng = np.random.default_rng(seed)
         # Given how many cases there are, both models place them alike.
         if case_probability is None:
@@ -75,10 +76,10 @@ def scan_counts(
             placed = [place(cases) for cases in drawn[start : start + _BATCH]]
             yield np.asarray(roll_up @ np.array(placed, dtype=exact).T, dtype=np.int32)
 
-    return score_cuts(hierarchy, reached, under, own_cases, null, simulate)
+    return score_cuts(hierarchy, reached, under, own_cases, null, simulate, own_total > 0)
 
 
-def _read_counts(hierarchy: Hierarchy, counts: pd.DataFrame) -> tuple[Ints, Ints, Ints]:
+def _read_counts(hierarchy: Hierarchy, counts: pd.DataFrame) -> tuple[Integers, Integers, Integers]:
     """Return the positions of the nodes with data, and their own cases and totals."""
     require_columns(counts, "counts", "node", "cases", "controls")
     positions = hierarchy.locate(counts["node"], "`counts.node`")
@@ -94,7 +95,9 @@ def _read_counts(hierarchy: Hierarchy, counts: pd.DataFrame) -> tuple[Ints, Ints
     return filled, cases[filled].astype(np.int64), total[filled].astype(np.int64)
 
 
-def _case_placer(sizes: Ints, mean_cases: float, rng: np.random.Generator) -> Callable[[int], Ints]:
+def _case_placer(
+    sizes: Integers, mean_cases: float, rng: np.random.Generator
+) -> Callable[[int], Integers]:
     """Return a function that picks so many observations at random, and counts them by node."""
     if mean_cases > _FEW_CASES * len(sizes) or sizes.mean() > _FEW_OBSERVATIONS:
         return lambda cases: rng.multivariate_hypergeometric(sizes, cases)

@@ -8,9 +8,9 @@ import pandas as pd
 from scipy.sparse.csgraph import connected_components
 
 from pasc_omop.errors import InputError
+from pasc_omop.methods.arrays import Integers
 from pasc_omop.methods.tree_scan import limits, sets
 from pasc_omop.methods.tree_scan.inputs import (
-    Ints,
     examples,
     read_ids,
     require_columns,
@@ -53,11 +53,11 @@ class Hierarchy:
                 "edge from a node to itself."
             )
 
-    def locate(self, nodes: pd.Series, name: str) -> Ints:
+    def locate(self, nodes: pd.Series, name: str) -> Integers:
         """Return the position of each id in `self.nodes`."""
         ids = read_ids(nodes, name)
         require_one_kind(f"{name} and the hierarchy's ids", ids, self.nodes)
-        positions: Ints = self.nodes.get_indexer(ids)
+        positions: Integers = self.nodes.get_indexer(ids)
         if (positions < 0).any():
             raise InputError(
                 f"{name} has nodes with no place in the hierarchy: "
@@ -66,7 +66,7 @@ class Hierarchy:
             )
         return positions
 
-    def ancestry(self, positions: Ints) -> tuple[Ints, Sets]:
+    def ancestry(self, positions: Integers) -> tuple[Integers, Sets]:
         """Return the nodes at or above `positions`, and which of them is at or above each.
 
         The matrix is (positions, nodes returned). Branches without data cost nothing.
@@ -85,7 +85,7 @@ class Hierarchy:
             above = sets.stack([above, inherited + itself[start:stop]])
         return reached, above[pd.Index(reached).get_indexer(pd.Index(positions))]
 
-    def _at_or_above(self, positions: Ints) -> Ints:
+    def _at_or_above(self, positions: Integers) -> Integers:
         """Return the given nodes and their ancestors, parents before children."""
         seen = np.zeros(len(self.nodes), np.bool_)
         while len(positions):
@@ -100,7 +100,7 @@ def prepared(edges: pd.DataFrame | Hierarchy) -> Hierarchy:
     return edges if isinstance(edges, Hierarchy) else Hierarchy(edges)
 
 
-def _levels_and_depths(parents: Sets) -> tuple[Ints, Ints]:
+def _levels_and_depths(parents: Sets) -> tuple[Integers, Integers]:
     """Walk down from the roots, taking a node once all of its parents have been taken."""
     children = parents.T.tocsr()
     waiting = np.diff(parents.indptr).astype(np.int64)

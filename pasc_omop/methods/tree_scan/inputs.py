@@ -6,14 +6,11 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 from pandas.api.types import infer_dtype
 
 from pasc_omop.errors import InputError
+from pasc_omop.methods.arrays import Floats
 from pasc_omop.methods.tree_scan import limits
-
-Ints = NDArray[np.integer[Any]]
-Floats = NDArray[np.float64]
 
 _EXAMPLES_SHOWN = 5
 

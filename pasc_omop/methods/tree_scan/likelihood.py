@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import rel_entr
 
-from pasc_omop.methods.tree_scan.inputs import Floats, Ints
+from pasc_omop.methods.arrays import Floats, Integers
 
 #: What TreeScan asks of a cut: this many cases, and a log likelihood ratio above this one.
 LEAST_CASES = 2
@@ -22,14 +22,14 @@ class Null:
     `margins` is (all cases, all cases and controls) if the model is conditional on them.
     """
 
-    total: Ints
+    total: Integers
     expected: Floats
     margins: tuple[int, int] | None
 
-    def take(self, nodes: Ints) -> "Null":
+    def take(self, nodes: Integers) -> "Null":
         return Null(self.total[nodes], self.expected[nodes], self.margins)
 
-    def llr(self, cases: Ints) -> Floats:
+    def llr(self, cases: Integers) -> Floats:
         """Return each node's log likelihood ratio for a raised rate, or 0 if it is not a cut.
 
         This is the sum of observed * log(observed / expected) over the node's cases and
@@ -47,7 +47,7 @@ class Null:
         llr[raised] = np.where(ratio > LEAST_LLR, ratio, 0)
         return llr
 
-    def fewest_cases(self, llr: float) -> Ints:
+    def fewest_cases(self, llr: float) -> Integers:
         """Return the fewest cases that give each node this ratio; an impossible count if none."""
         low = self.expected.astype(np.int32)
         most = self.total if self.margins is None else np.minimum(self.total, self.margins[0])
@@ -60,7 +60,7 @@ class Null:
         return high
 
 
-def largest_ratios(null: Null, batches: Iterable[Ints]) -> Floats:
+def largest_ratios(null: Null, batches: Iterable[Integers]) -> Floats:
     """Return each replicate's largest ratio, given its cases in batches of (nodes, replicates).
 
     Logarithms are taken only for nodes with enough cases to reach a floor, which is half of a

@@ -6,12 +6,11 @@ import numpy as np
 import pandas as pd
 
 from pasc_omop.errors import InputError
+from pasc_omop.methods.arrays import Flags, Floats, Integers
 from pasc_omop.methods.tree_scan import limits, sets
 from pasc_omop.methods.tree_scan.cuts import score_cuts
 from pasc_omop.methods.tree_scan.hierarchy import Hierarchy, prepared
 from pasc_omop.methods.tree_scan.inputs import (
-    Floats,
-    Ints,
     check_simulation,
     read_ids,
     read_numbers,
@@ -47,32 +46,52 @@ def scan_persons(
     require_columns(events, "events", "person_id", "node")
     people, labels = _read_labels(is_case)
     person = _locate_people(people, events)
-    strata = stratify(_read_activity(activity, people, person))
-    hierarchy = prepared(edges)
-    code, positions = pd.factorize(hierarchy.locate(events["node"], "`events.node`"))
-    reached, above = hierarchy.ancestry(positions)
-    codes = sets.from_pairs(person, code, (len(people), len(positions)))
-    under = sets.unions(codes, above, limits.PERSON_PAIRS)
+    days = _read_activity(activity, people, person)
+    rolled_up = RolledUp(prepared(edges), person, events["node"], len(people))
+    return rolled_up.scan(np.ones(len(people), np.bool_), labels, days, replicates, seed)
 
-    quotas = [(stratum, int(labels[stratum].sum())) for stratum in strata]
-    risk = np.empty(len(people))
-    for stratum, cases in quotas:
-        risk[stratum] = cases / len(stratum)
-    total = sets.member_sums(under, np.ones_like(labels))
-    null = Null(total, sets.member_sums(under, risk), (int(labels.sum()), len(people)))
 
-    def simulate(nodes: Ints) -> Iterator[Ints]:
-        rng = np.random.default_rng(seed)
-        each = np.ones(labels.sum(), np.int32)
-        for _ in range(replicates):
-            drawn = [
-                stratum[rng.choice(len(stratum), cases, replace=False, shuffle=False)]
-                for stratum, cases in quotas
-                if cases
-            ]
-            yield np.asarray(under[np.concatenate(drawn)].T @ each, np.int32)[nodes, None]
+class RolledUp:
+    """Who has an event at or below each node: half of a scan's work, which many scans can share.
 
-    return score_cuts(hierarchy, reached, under, labels, null, simulate)
+    People are numbered from 0, and `person` has the number for each of the events' `nodes`.
+    """
+
+    def __init__(
+        self, hierarchy: Hierarchy, person: Integers, nodes: pd.Series, people: int
+    ) -> None:
+        code, positions = pd.factorize(hierarchy.locate(nodes, "`events.node`"))
+        self.hierarchy = hierarchy
+        self._reached, above = hierarchy.ancestry(positions)
+        codes = sets.from_pairs(person, code, (people, len(positions)))
+        self._under = sets.unions(codes, above, limits.PERSON_PAIRS)
+
+    def scan(
+        self, among: Flags, is_case: Flags, activity: Floats, replicates: int, seed: int
+    ) -> pd.DataFrame:
+        """Return what `scan_persons` would, if it were given only the people `among`."""
+        under, members = self._under, np.flatnonzero(among)
+        labels = (is_case & among).astype(np.int64)
+        strata = [members[stratum] for stratum in stratify(activity[members])]
+        quotas = [(stratum, int(labels[stratum].sum())) for stratum in strata]
+        risk = np.zeros(len(among))
+        for stratum, cases in quotas:
+            risk[stratum] = cases / len(stratum)
+        total = sets.member_sums(under, among.astype(np.int64))
+        null = Null(total, sets.member_sums(under, risk), (int(labels.sum()), len(members)))
+
+        def simulate(nodes: Integers) -> Iterator[Integers]:
+            rng = np.random.default_rng(seed)
+            each = np.ones(labels.sum(), np.int32)
+            for _ in range(replicates):
+                drawn = [
+                    stratum[rng.choice(len(stratum), cases, replace=False, shuffle=False)]
+                    for stratum, cases in quotas
+                    if cases
+                ]
+                yield np.asarray(under[np.concatenate(drawn)].T @ each, np.int32)[nodes, None]
+
+        return score_cuts(self.hierarchy, self._reached, under, labels, null, simulate, among)
 
 
 def _read_by_person(series: pd.Series, name: str) -> tuple[pd.Index, Floats]:
@@ -88,7 +107,7 @@ def _read_by_person(series: pd.Series, name: str) -> tuple[pd.Index, Floats]:
     return people[order], read_numbers(series, f"`{name}`")[order]
 
 
-def _read_labels(is_case: pd.Series) -> tuple[pd.Index, Ints]:
+def _read_labels(is_case: pd.Series) -> tuple[pd.Index, Flags]:
     people, labels = _read_by_person(is_case, "is_case")
     if others := np.count_nonzero((labels != 0) & (labels != 1)):
         raise InputError(f"`is_case` must be true or false (1 or 0), but {others:,} are neither.")
@@ -97,10 +116,10 @@ def _read_labels(is_case: pd.Series) -> tuple[pd.Index, Ints]:
             f"`is_case` has {labels.sum():,.0f} cases among {len(labels):,} people. "
             "The scan needs both cases and controls."
         )
-    return people, labels.astype(np.int64)
+    return people, labels.astype(np.bool_)
 
 
-def _locate_people(people: pd.Index, events: pd.DataFrame) -> Ints:
+def _locate_people(people: pd.Index, events: pd.DataFrame) -> Integers:
     ids = read_ids(events["person_id"], "`events.person_id`")
     require_one_kind("The person ids of `events` and `is_case`", ids, people)
     person = people.get_indexer(ids)
@@ -112,7 +131,7 @@ def _locate_people(people: pd.Index, events: pd.DataFrame) -> Ints:
     return person
 
 
-def _read_activity(activity: pd.Series | None, people: pd.Index, with_events: Ints) -> Floats:
+def _read_activity(activity: pd.Series | None, people: pd.Index, with_events: Integers) -> Floats:
     aligned = np.zeros(len(people))
     if activity is None:
         return aligned

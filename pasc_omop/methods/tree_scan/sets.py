@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from pasc_omop.methods.tree_scan.inputs import Ints
+from pasc_omop.methods.arrays import Flags, Integers
 from pasc_omop.methods.tree_scan.limits import Limit
 
 Sets: TypeAlias = "sparse.csr_array[np.bool_, tuple[int, int]]"
@@ -17,7 +17,7 @@ Sets: TypeAlias = "sparse.csr_array[np.bool_, tuple[int, int]]"
 BLOCK_ENTRIES = 4_000_000
 
 
-def from_pairs(rows: Ints, members: Ints, shape: tuple[int, int]) -> Sets:
+def from_pairs(rows: Integers, members: Integers, shape: tuple[int, int]) -> Sets:
     """Return the sets that hold the given members. A repeated pair counts once."""
     pairs = rows.astype(np.int32), members.astype(np.int32)
     return sparse.csr_array((np.ones(len(rows), np.bool_), pairs), shape=shape)
@@ -27,7 +27,7 @@ def stack(blocks: list[Sets]) -> Sets:
     return sparse.vstack(blocks, format="csr")
 
 
-def _blocks(sizes: Ints) -> Iterator[slice]:
+def _blocks(sizes: Integers) -> Iterator[slice]:
     """Yield runs of rows with about BLOCK_ENTRIES entries each, and at least one run."""
     starts = np.flatnonzero(np.diff(np.cumsum(sizes) // BLOCK_ENTRIES)) + 1
     for start, stop in pairwise([0, *starts.tolist(), len(sizes)]):
@@ -57,14 +57,14 @@ def member_sums(sets: Sets, weights: NDArray[Any]) -> NDArray[Any]:
     return sums
 
 
-def first_alike(sets: Sets, preference: Ints) -> Ints:
-    """Return, for each member, the first in `preference` that lies in exactly the same rows.
+def first_alike(sets: Sets, among: Flags, preference: Integers) -> Integers:
+    """Return, for each member, the first in `preference` that lies in the same rows `among`.
 
     Members are compared by sums of 128 random bits a row, so that a given two are confused
     with probability 2**-128 and the matrix is never transposed.
     """
     marks = np.random.default_rng(0).integers(2**64, size=(sets.shape[0], 2), dtype=np.uint64)
-    fingerprints = member_sums(sets, marks)[preference].view("V16").ravel()
+    fingerprints = member_sums(sets, marks * among[:, None])[preference].view("V16").ravel()
     _, first, group = np.unique(fingerprints, return_index=True, return_inverse=True)
     alike = np.empty_like(preference)
     alike[preference] = preference[first[group]]

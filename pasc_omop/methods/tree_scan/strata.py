@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from pasc_omop.methods.tree_scan.inputs import Floats, Ints
+from pasc_omop.methods.arrays import Floats, Integers
 
 #: Smaller strata would often hold only cases or only controls, and so say nothing.
 LEAST_PEOPLE = 10
@@ -10,7 +10,7 @@ LEAST_PEOPLE = 10
 MOST_STRATA = 100
 
 
-def stratify(activity: Floats) -> list[Ints]:
+def stratify(activity: Floats) -> list[Integers]:
     """Return the positions of each stratum's people. People with equal activity stay together.
 
     Each value is its own stratum where it has enough people, and otherwise joins the next

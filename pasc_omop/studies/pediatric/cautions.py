@@ -2,8 +2,7 @@
 
 from pasc_omop.studies.pediatric.features import FAMILIES
 from pasc_omop.studies.pediatric.model import PediatricManifest
-from pasc_omop.studies.pediatric.selection import VOCABULARIES
-from pasc_omop.studies.pediatric.settings import DIAGNOSES
+from pasc_omop.studies.pediatric.settings import DIAGNOSES, DOMAINS
 
 #: A share among fewer children than this is too noisy to act on.
 _ENOUGH_CHILDREN = 100
@@ -38,7 +37,7 @@ def of_site(
     found = [
         f"No child has any mapped {FAMILIES[domain].lower()} near their index date, so that "
         "domain adds nothing to the scores."
-        for domain in VOCABULARIES
+        for domain in DOMAINS
         if domain not in domains
     ]
     if children >= _ENOUGH_CHILDREN and filled_share < _SPARSE * manifest.filled_share:

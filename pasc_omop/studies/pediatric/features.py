@@ -13,6 +13,7 @@ from scipy import sparse
 from pasc_omop.database.bits import bit_table, unpack_bits, words_for
 from pasc_omop.database.templates import Name
 from pasc_omop.database.workspace import Workspace
+from pasc_omop.methods.arrays import Integers
 from pasc_omop.methods.boosting import Sparse
 from pasc_omop.studies.pediatric.settings import Definition, Domain, PediatricSettings
 
@@ -95,18 +96,29 @@ class Layout:
     def columns(self) -> list[str]:
         return self.inputs["feature"].tolist()
 
+    def positions(self, narrower: "Layout") -> Integers:
+        """Return where each input of a layout with fewer cuts is in this one."""
+        return np.asarray(pd.Index(self.columns).get_indexer(pd.Index(narrower.columns)))
+
     def unpack(self, vectors: pa.Table) -> Sparse:
         """Return the matrix of some rows of pediatric/vector, of which there is at least one."""
         blocks = []
         for first in range(0, len(vectors), _UNPACKED_AT_ONCE):
             rows = vectors.slice(first, _UNPACKED_AT_ONCE)
-            parts = [np.column_stack([np.asarray(rows[column]) for column, _, _ in self._plain])]
-            for window in range(len(self._windows)):
-                words = range(words_for(len(self.cuts)))
-                packed = pa.table({f"word_{n}": rows[f"word_{n}_{window}"] for n in words})
-                parts.append(unpack_bits(packed, len(self.cuts)))
-            blocks.append(sparse.csr_array(np.hstack(parts, dtype=np.float32)))
+            plain = np.column_stack([np.asarray(rows[column]) for column, _, _ in self._plain])
+            parts = [sparse.csr_array(plain.astype(np.float32))]
+            parts += [self._flags(rows, window) for window in range(len(self._windows))]
+            blocks.append(sparse.hstack(parts, format="csr"))
         return sparse.csr_array(sparse.vstack(blocks, format="csr"))
+
+    def _flags(self, rows: pa.Table, window: int) -> Sparse:
+        words = range(words_for(len(self.cuts)))
+        packed = pa.table({f"word_{n}": rows[f"word_{n}_{window}"] for n in words})
+        flags = unpack_bits(packed, len(self.cuts))
+        # numpy finds what is true in one flat run of booleans far faster than scipy would.
+        row, cut = np.unravel_index(np.flatnonzero(flags.view(np.bool_)), flags.shape)
+        pairs = row.astype(np.int32), cut.astype(np.int32)
+        return sparse.csr_array((np.ones(len(row), np.float32), pairs), shape=flags.shape)
 
 
 def build_events(workspace: Workspace, settings: PediatricSettings) -> set[str]:
@@ -132,8 +144,8 @@ def upload_cuts(workspace: Workspace, cuts: Sequence[Cut], without: Collection[i
 
 def build_vectors(
     workspace: Workspace, layout: Layout, without: Collection[int] = (), *, training: bool = False
-) -> float:
-    """Make pediatric/vector, and return the share of children with an event under any cut.
+) -> None:
+    """Make pediatric/vector.
 
     In `training`, pediatric/ancestry has been made, and saves a scan of concept_ancestor.
     """
@@ -148,11 +160,20 @@ def build_vectors(
         ethnic_groups=len(ETHNIC_GROUPS),
         sites=list(layout.sites),
     )
-    filled = int(workspace.fetch_row("pediatric/with_any_cut")["children"])
-    return filled / workspace.count("pediatric/member")
+
+
+def filled_share(workspace: Workspace, packed: Layout, cuts: Collection[Cut]) -> float:
+    """Return the share of the rows of pediatric/vector, which are `packed`, with any of `cuts`."""
+    bits = bit_table(range(len(packed.cuts))).drop_columns("id")
+    wanted = bits.filter(pa.array([cut in cuts for cut in packed.cuts], pa.bool_()))
+    found = workspace.fetch_row(
+        "pediatric/with_any_cut",
+        masks=[sum(word.to_pylist()) for word in wanted.columns],
+        edges=packed.definition.window_edges,
+    )
+    return int(found["filled"]) / int(found["children"])
 
 
 def read_matrix(workspace: Workspace, layout: Layout) -> Sparse:
     """Return every child's inputs, in the order of their numbers."""
-    vectors = workspace.read("pediatric/vector").sort_values("child")
-    return layout.unpack(pa.Table.from_pandas(vectors, preserve_index=False))
+    return layout.unpack(workspace.export("pediatric/vector").sort_by("child"))

@@ -1,50 +1,106 @@
-"""Scoring and explaining every child. Python sees batches of vectors, and no ids or labels."""
+"""Scoring and explaining children. Python sees batches of vectors, and no ids or labels."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
+import xgboost
 from numpy.typing import NDArray
 
 from pasc_omop.database.results import Run
-from pasc_omop.methods.boosting import class_probabilities
+from pasc_omop.methods.arrays import Integers
+from pasc_omop.methods.boosting import NO_FOLD, Sparse, class_probabilities
+from pasc_omop.studies.pediatric.features import Layout
 from pasc_omop.studies.pediatric.model import PediatricModel, explained
-from pasc_omop.studies.pediatric.settings import DIAGNOSES
+from pasc_omop.studies.pediatric.settings import DIAGNOSES, Diagnosis, PediatricSettings
+
+_DRIVER = pa.schema(
+    {
+        "child": pa.int64(),
+        "outcome": pa.string(),
+        "place": pa.int64(),
+        "input_index": pa.int64(),
+        "feature_value": pa.int64(),
+        "contribution": pa.float64(),
+    }
+)
 
 
-def score(run: Run, model: PediatricModel, drivers: int) -> None:
-    """Make pediatric/score from pediatric/vector, and stage it with each child's drivers."""
-    workspace, layout, classes = run.workspace, model.manifest.layout, model.manifest.classes
+@dataclass(frozen=True)
+class Scorer:
+    """Gives each row of pediatric/vector to a booster that was not fitted on that child."""
 
-    def with_scores(vectors: pa.Table) -> pa.Table:
-        found = class_probabilities(model.booster, layout.unpack(vectors))
-        known = dict(zip(classes, found.T, strict=True))
-        columns = {f"p_{name}": known.get(name, np.zeros(len(found))) for name in DIAGNOSES}
-        return pa.table({"child": vectors["child"], **columns})
+    #: That of pediatric/vector.
+    packed: Layout
+    classes: list[Diagnosis]
+    #: By the fold held out: a booster, and the positions of its inputs in `packed`.
+    boosters: Mapping[int, tuple[xgboost.Booster, Integers]]
+    #: Each child's fold, in training. NO_FOLD is the saved model's.
+    fold: Integers | None = None
 
-    def with_drivers(vectors: pa.Table) -> pa.Table:
-        inputs, child, parts = layout.unpack(vectors), np.asarray(vectors["child"]), []
-        for rows, contributions in explained(model.booster, inputs):
-            row, outcome, place, feature = _largest(contributions, drivers)
-            columns = {
-                "child": child[rows][row],
-                "outcome": pa.array(classes[1:]).take(outcome),
-                "place": place + 1,
-                "input_index": feature,
-                "feature_value": inputs[rows].toarray()[row, feature].astype(np.int64),
-                "contribution": contributions[row, outcome, feature].astype(np.float64),
-            }
-            parts.append(pa.table(columns))
+    @classmethod
+    def of(cls, model: PediatricModel) -> "Scorer":
+        layout = model.manifest.layout
+        boosters = {NO_FOLD: (model.booster, np.arange(len(layout.inputs)))}
+        return cls(layout, model.manifest.classes, boosters)
+
+    def _by_fold(
+        self, vectors: pa.Table
+    ) -> Iterator[tuple[Integers, xgboost.Booster, Integers, Sparse]]:
+        """Yield some children, their booster, its inputs' positions and their values of those."""
+        child = np.asarray(vectors["child"])
+        fold = np.full(len(child), NO_FOLD) if self.fold is None else self.fold[child]
+        for number in np.unique(fold):
+            (booster, positions), rows = self.boosters[number], fold == number
+            inputs = self.packed.unpack(vectors.filter(pa.array(rows)))[:, positions]
+            yield child[rows], booster, positions, inputs
+
+    def scores(self, vectors: pa.Table) -> pa.Table:
+        parts = []
+        for child, booster, _, inputs in self._by_fold(vectors):
+            known = dict(zip(self.classes, class_probabilities(booster, inputs).T, strict=True))
+            columns = {f"p_{name}": known.get(name, np.zeros(len(child))) for name in DIAGNOSES}
+            parts.append(pa.table({"child": child, **columns}))
         return pa.concat_tables(parts)
 
-    workspace.map_batches("pediatric/vector", with_scores, "pediatric/child_score", "Scoring")
+    def drivers(self, most: int, vectors: pa.Table) -> pa.Table:
+        parts = [_DRIVER.empty_table()]
+        for child, booster, positions, inputs in self._by_fold(vectors):
+            for rows, contributions in explained(booster, inputs):
+                row, outcome, place, feature = _largest(contributions, most)
+                columns = {
+                    "child": child[rows][row],
+                    "outcome": pa.array(self.classes[1:]).take(outcome),
+                    "place": place + 1,
+                    "input_index": positions[feature],
+                    "feature_value": inputs[rows].toarray()[row, feature],
+                    "contribution": contributions[row, outcome, feature],
+                }
+                parts.append(pa.table(columns).cast(_DRIVER))
+        return pa.concat_tables(parts)
+
+
+def score(run: Run, scorer: Scorer, settings: PediatricSettings) -> None:
+    """Make pediatric/score from pediatric/vector, and stage it with the high scores' drivers."""
+    workspace, inputs = run.workspace, scorer.packed.inputs
+    workspace.map_batches("pediatric/vector", scorer.scores, "pediatric/child_score", "Scoring")
     workspace.create("pediatric/score")
     run.stage("pediatric_score", workspace.table("pediatric/score"))
 
-    described = {name: layout.inputs[name].tolist() for name in ("feature", "description")}
-    numbered = {"input_index": np.arange(len(layout.inputs)), **described}
-    workspace.upload("pediatric/input", pa.table(numbered))
+    # A child's exact SHAP values cost a hundred times as much as their score.
+    least_score = min(settings.drivers_from, settings.threshold)
+    workspace.create("pediatric/explained_vector", least_score=least_score)
     workspace.map_batches(
-        "pediatric/vector", with_drivers, "pediatric/child_driver", "Explaining each score"
+        "pediatric/explained_vector",
+        partial(scorer.drivers, settings.drivers),
+        "pediatric/child_driver",
+        "Explaining the high scores",
     )
+    described = {name: inputs[name].tolist() for name in ("feature", "description")}
+    numbered = {"input_index": np.arange(len(inputs)), **described}
+    workspace.upload("pediatric/input", pa.table(numbered))
     run.stage("pediatric_driver", f"(\n{workspace.render('pediatric/driver')}\n)")
 
 

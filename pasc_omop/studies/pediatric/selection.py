@@ -7,8 +7,8 @@ import pandas as pd
 
 from pasc_omop.clinical.site import Site
 from pasc_omop.database.workspace import Workspace
-from pasc_omop.methods.arrays import Flags
-from pasc_omop.methods.tree_scan import Hierarchy, scan_counts, scan_persons
+from pasc_omop.methods.arrays import Flags, Floats
+from pasc_omop.methods.tree_scan import Hierarchy, RolledUp, scan_counts
 from pasc_omop.studies.model_use import LAST_SHARED_CONCEPT_ID
 from pasc_omop.studies.pediatric.settings import PAPER_CHILDREN, Domain, PediatricSettings
 
@@ -35,14 +35,16 @@ class Tree:
     site: Site
     settings: PediatricSettings
     domain: Domain
-    hierarchy: Hierarchy
-    #: `person_id` is the child's number, `node` a concept, and `activity` the child's days.
+    #: A row for each `child` and `concept_id`, and the same rolled up through the hierarchy.
     events: pd.DataFrame
+    rolled_up: RolledUp
+    #: Each child's days with an event.
+    activity: Floats
     #: The concepts with neither parent nor child. They are roots, but not general.
     unplaced: pd.Index
 
     @classmethod
-    def read(cls, site: Site, settings: PediatricSettings, domain: Domain) -> "Tree":
+    def read(cls, site: Site, settings: PediatricSettings, domain: Domain, children: int) -> "Tree":
         edges = site.workspace.fetch(
             "pediatric/edge",
             domain=domain,
@@ -55,22 +57,22 @@ class Tree:
             first_day=settings.scan_first_day,
             last_day=settings.scan_last_day,
         ).astype(np.int64)
-        events = events.rename(columns={"child": "person_id", "concept_id": "node"})
-        recorded = pd.Index(events["node"].unique())
+        child, activity = events["child"].to_numpy(), np.zeros(children)
+        activity[child] = events.pop("activity")
+        recorded = pd.Index(events["concept_id"].unique())
         unplaced = recorded.difference(pd.Index(edges.to_numpy().ravel()))
         hierarchy = Hierarchy(edges, nodes=unplaced)
+        rolled_up = RolledUp(hierarchy, child, events["concept_id"], children)
         childless = site.workspace.fetch("pediatric/childless", domain=domain).astype(np.int64)
         unplaced = unplaced.intersection(pd.Index(childless["concept_id"]))
-        return cls(site, settings, domain, hierarchy, events, unplaced)
+        return cls(site, settings, domain, events, rolled_up, activity, unplaced)
 
     def select(self, is_case: Flags, followed: Flags, training: Flags) -> pd.DataFrame:
         """Return the cuts that the `training` children's labels support, the strongest first."""
         settings, scanned = self.settings, training & followed
-        events = self.events[scanned[self.events["person_id"].to_numpy()]]
-        labels = pd.Series(is_case[scanned], index=np.flatnonzero(scanned))
-        if events.empty or labels.nunique() < 2:
+        if not self.activity[scanned].any() or len(np.unique(is_case[scanned])) < 2:
             return pd.DataFrame(columns=_COLUMNS, dtype=np.int64)
-        cuts = self._scan(events, labels)
+        cuts = self._scan(scanned, is_case)
         scaled = getattr(settings, f"{self.domain}_count") * training.sum() / PAPER_CHILDREN
         deep = cuts["level"] >= getattr(settings, f"{self.domain}_level")
         kept = cuts[
@@ -87,24 +89,22 @@ class Tree:
         distinct: pd.DataFrame = specific_first.drop_duplicates("same_as").head(settings.most_cuts)
         return distinct.rename(columns={"node": "concept_id"})[_COLUMNS]
 
-    def _scan(self, events: pd.DataFrame, labels: pd.Series) -> pd.DataFrame:
+    def _scan(self, scanned: Flags, is_case: Flags) -> pd.DataFrame:
         replicates, seed = self.settings.replicates, self.site.settings.seed
-        activity = events.groupby("person_id")["activity"].first()
         published = self.settings.scan == "counts"
-        by_person = scan_persons(
-            self.hierarchy,
-            events,
-            labels,
-            activity=activity,
-            replicates=1 if published else replicates,
-            seed=seed,
+        by_person = self.rolled_up.scan(
+            scanned, is_case, self.activity, 1 if published else replicates, seed
         )
         if not published:
             return by_person.assign(children=by_person["total"])
-        of_case = events["person_id"].map(labels).astype(np.int64)
-        counts = pd.DataFrame({"node": events["node"], "cases": of_case, "controls": 1 - of_case})
+        events = self.events[scanned[self.events["child"].to_numpy()]]
+        of_case = is_case[events["child"].to_numpy()].astype(np.int64)
         cuts = scan_counts(
-            self.hierarchy, counts, case_probability=labels.mean(), replicates=replicates, seed=seed
+            self.rolled_up.hierarchy,
+            pd.DataFrame({"node": events["concept_id"], "cases": of_case, "controls": 1 - of_case}),
+            case_probability=float(is_case[scanned].mean()),
+            replicates=replicates,
+            seed=seed,
         )
         # Whatever the scan counts, the least count is of children.
         return cuts.assign(children=cuts["node"].map(by_person.set_index("node")["total"]))

@@ -2,13 +2,14 @@
 
 from datetime import date
 from itertools import pairwise
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal, Self, get_args
 
 from pydantic import Field, model_validator
 
 from pasc_omop.options import Options
 
 Domain = Literal["condition", "test", "procedure", "drug"]
+DOMAINS: tuple[Domain, ...] = get_args(Domain)
 Diagnosis = Literal["none", "pasc", "misc"]
 DIAGNOSES: dict[Diagnosis, str] = {"none": "No PASC", "pasc": "PASC without MIS-C", "misc": "MIS-C"}
 
@@ -81,6 +82,8 @@ class PediatricSettings(Definition):
     min_class_size: int = Field(30, ge=20)
     #: How many features are kept for each child and outcome.
     drivers: int = Field(5, ge=1, le=50)
+    #: Children with a lower chance of any PASC get no drivers, unless they reach the threshold.
+    drivers_from: float = Field(0.2, ge=0, le=1)
     grid: Grid = Grid()
 
     @model_validator(mode="after")

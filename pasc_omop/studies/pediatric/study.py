@@ -52,7 +52,9 @@ def train_children(
     logger.info("Explaining the model")
     tables = validation.describe_validation(site.gate, training, settings.threshold)
 
-    filled_share = features.build_vectors(site.workspace, training.layout, training=True)
+    filled_share = features.filled_share(
+        site.workspace, training.scorer.packed, training.layout.cuts
+    )
     manifest = PediatricManifest(
         synthetic=site.is_simulated(),
         provenance={},
@@ -70,7 +72,9 @@ def train_children(
     trained = {**report.accuracy(tables), "chosen": training.chosen, **provenance.shared()}
     model = PediatricModel(manifest.model_copy(update={"provenance": trained}), training.booster)
 
-    results = _score(site, run, settings, cohort, model, tables, provenance)
+    results = _score(
+        site, run, settings, cohort, model.manifest, training.scorer, tables, provenance
+    )
     # Rendered first, so that nothing is left to fail between the model and its scores.
     files = results.render() if out else {}
     model.save(folder)
@@ -89,7 +93,8 @@ def score_children(
     domains = features.build_events(workspace, settings)
     features.upload_cuts(workspace, manifest.cuts)
     clashing = model_use.clashing_ids(workspace, "pediatric/cut", manifest.local_codes)
-    filled_share = features.build_vectors(workspace, manifest.layout, without=clashing)
+    features.build_vectors(workspace, manifest.layout, without=clashing)
+    filled_share = features.filled_share(workspace, manifest.layout, manifest.cuts)
     unusable = [cut.concept_name for cut in manifest.cuts if cut.concept_id in clashing]
     # What is true of all of a handful of children is true of each.
     enough = cohort.people >= site.settings.least_count
@@ -100,7 +105,9 @@ def score_children(
         *model_use.clash_cautions(unusable),
     ]
     provenance = describe_run(site, run, settings, found)
-    results = _score(site, run, settings, cohort, model, [], provenance)
+    results = _score(
+        site, run, settings, cohort, manifest, scoring.Scorer.of(model), [], provenance
+    )
     return _publish(run, results, results.render() if out else {}, out)
 
 
@@ -118,23 +125,24 @@ def _score(
     run: Run,
     settings: PediatricSettings,
     cohort: Cohort,
-    model: PediatricModel,
+    manifest: PediatricManifest,
+    scorer: scoring.Scorer,
     tables: list[Released],
     provenance: Provenance,
 ) -> Report:
     workspace = site.workspace
     stage_cohorts(run, cohort)
-    scoring.score(run, model, settings.drivers)
+    scoring.score(run, scorer, settings)
     probable = f"p_pasc + p_misc >= {workspace.backend.dialect.literal(settings.threshold)}"
     run.counts["probable"] = workspace.count("pediatric/score", probable)
     run.counts["probable_undiagnosed"] = workspace.count(
         "pediatric/score", f"{probable} AND diagnosis = 'none'"
     )
-    run.settings["model"] = {"run_id": model.manifest.provenance.get("run_id")}
+    run.settings["model"] = {"run_id": manifest.provenance.get("run_id")}
     years = range(settings.start.year, site.data_end.year + 1)
     described = population.describe_population(site, settings.threshold, years)
     tables = [cohort.released_attrition(site.gate), *described, *tables]
-    return report.pediatric_report(tables, provenance, settings, model.manifest)
+    return report.pediatric_report(tables, provenance, settings, manifest)
 
 
 def _publish(

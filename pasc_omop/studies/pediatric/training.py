@@ -2,6 +2,7 @@
 
 import logging
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,12 +13,14 @@ from numpy.typing import NDArray
 from pasc_omop.clinical.site import Site
 from pasc_omop.methods import model_choice
 from pasc_omop.methods.arrays import Integers
-from pasc_omop.methods.boosting import Sparse, class_probabilities, fit_booster
+from pasc_omop.methods.boosting import NO_FOLD, Sparse, class_probabilities, fit_booster
 from pasc_omop.studies import model_use
 from pasc_omop.studies.pediatric import features
 from pasc_omop.studies.pediatric.features import Cut, Layout
-from pasc_omop.studies.pediatric.selection import VOCABULARIES, Tree, build_hierarchies
-from pasc_omop.studies.pediatric.settings import Diagnosis, PediatricSettings
+from pasc_omop.studies.pediatric.scoring import Scorer
+from pasc_omop.studies.pediatric.selection import Tree, build_hierarchies
+from pasc_omop.studies.pediatric.settings import DOMAINS, Diagnosis, Domain, PediatricSettings
+from pasc_omop.studies.pediatric.threads import side_by_side
 
 logger = logging.getLogger(__name__)
 
@@ -27,8 +30,6 @@ MODELS = {
     "logistic": "Penalised logistic regression",
     "counts_only": "Visit and test counts alone",
 }
-#: Holding out this fold holds out nobody.
-_NO_FOLD = -1
 #: Exact SHAP values are dear, and their means settle long before this many children of a class.
 _SHAP_CHILDREN = 2000
 
@@ -38,6 +39,7 @@ class Training:
     booster: xgboost.Booster
     layout: Layout
     classes: list[Diagnosis]
+    scorer: Scorer
     #: What the final search chose.
     chosen: dict[str, Any]
     #: The final model's cuts, with their scan results and the number of `folds` that had them.
@@ -53,20 +55,24 @@ class Training:
     sample_weights: NDArray[np.float64]
 
 
-def select_cuts(
+def _select_cuts(
     site: Site, settings: PediatricSettings, children: pd.DataFrame, folds: list[int]
 ) -> pd.DataFrame:
     """Return the cuts chosen with each fold `held_out`. `children` has `label` -1 if set aside."""
     label, fold = children["label"].to_numpy(), children["fold"].to_numpy()
-    followed, found = children["followed"].to_numpy(bool), []
+    followed = children["followed"].to_numpy(bool)
+
+    def scan(domain: Domain) -> pd.DataFrame:
+        tree = Tree.read(site, settings, domain, len(children))
+        found = side_by_side(
+            lambda held_out: tree.select(label > 0, followed, (label >= 0) & (fold != held_out)),
+            folds,
+            f"Scanning the {domain}s",
+        )
+        return pd.concat(cuts.assign(domain=domain, held_out=n) for n, cuts in found.items())
+
     build_hierarchies(site.workspace)
-    for done, domain in enumerate(VOCABULARIES):
-        logger.info("Scanning the hierarchies", extra={"progress": (done, len(VOCABULARIES))})
-        tree = Tree.read(site, settings, domain)
-        for held_out in folds:
-            cuts = tree.select(label > 0, followed, (label >= 0) & (fold != held_out))
-            found.append(cuts.assign(domain=domain, held_out=held_out))
-    return pd.concat(found, ignore_index=True)
+    return pd.concat(map(scan, DOMAINS), ignore_index=True)
 
 
 def _cuts_in(rows: pd.DataFrame) -> list[Cut]:
@@ -75,48 +81,65 @@ def _cuts_in(rows: pd.DataFrame) -> list[Cut]:
 
 
 @dataclass(frozen=True)
-class _Fitter:
+class _Folds:
+    """The children who are trained on. Each method learns from those outside the fold given."""
+
     site: Site
     settings: PediatricSettings
+    packed: Layout
+    matrix: Sparse
+    labels: Integers
+    fold: Integers
+    #: The inputs that the scan chose with each fold held out.
+    layouts: dict[int, Layout]
 
-    def sample(self, labels: Integers) -> Integers:
-        rng = np.random.default_rng(self.site.settings.seed)
-        return model_choice.capped_sample(labels, self.settings.sample_per_class, rng)
+    def inputs(self, rows: Integers, held_out: int) -> Sparse:
+        return self.matrix[rows][:, self.packed.positions(self.layouts[held_out])]
 
-    def search(self, inputs: Sparse, labels: Integers) -> dict[str, Any]:
-        drawn, grid = self.sample(labels), self.settings.grid
+    def _seen(self, held_out: int) -> Integers:
+        return np.flatnonzero(self.fold != held_out)
+
+    def unseen(self, held_out: int) -> Integers:
+        return np.flatnonzero(self.fold == held_out)
+
+    def _sample(self, held_out: int) -> Integers:
+        seen, rng = self._seen(held_out), np.random.default_rng(self.site.settings.seed)
+        most = self.settings.sample_per_class
+        return seen[model_choice.capped_sample(self.labels[seen], most, rng)]
+
+    def search(self, held_out: int) -> dict[str, Any]:
+        """Return the options of `fit_booster`, with the grid's best trees and parameters."""
+        drawn, grid, own = self._sample(held_out), self.settings.grid, self.site.settings
+        fixed = {"least_count": own.least_count, "seed": own.seed}
         trees, parameters = model_choice.search_grid(
-            inputs[drawn],
-            labels[drawn],
+            self.inputs(drawn, held_out),
+            self.labels[drawn],
             trees=grid.trees,
             # Left to itself XGBoost would store the exact share of each class in the model.
             grid={**grid.model_dump(exclude={"trees"}), "base_score": (0.5,)},
             folds=self.settings.search_folds,
-            least_count=self.site.settings.least_count,
-            seed=self.site.settings.seed,
+            **fixed,
         )
-        return {"trees": trees, "parameters": parameters}
+        return {"trees": trees, "parameters": parameters, **fixed}
 
-    def fit(
-        self, inputs: Sparse, labels: Integers, names: list[str], chosen: dict[str, Any]
-    ) -> xgboost.Booster:
-        own = self.site.settings
-        return fit_booster(
-            inputs, labels, names, least_count=own.least_count, seed=own.seed, **chosen
-        )
+    def fit(self, options: dict[int, dict[str, Any]], held_out: int) -> xgboost.Booster:
+        seen, names = self._seen(held_out), self.layouts[held_out].columns
+        inputs = self.inputs(seen, held_out)
+        return fit_booster(inputs, self.labels[seen], names, **options[held_out])
 
-    def compare(
-        self, inputs: Sparse, labels: Integers, unseen: Sparse, layout: Layout
+    def baselines(
+        self, options: dict[int, dict[str, Any]], held_out: int
     ) -> dict[str, NDArray[np.float64]]:
-        """Fit each of MODELS, and return its probabilities for the `unseen` children."""
-        chosen, drawn = self.search(inputs, labels), self.sample(labels)
+        """Return the other MODELS' probabilities for the children who are held out."""
+        seen, drawn = self._seen(held_out), self._sample(held_out)
+        inputs, labels = self.inputs(seen, held_out), self.labels[seen]
+        unseen, layout = self.inputs(self.unseen(held_out), held_out), self.layouts[held_out]
         counts = np.flatnonzero(layout.inputs["family"] == "count")
-        booster = self.fit(inputs, labels, layout.columns, chosen)
-        plain = self.fit(inputs[:, counts], labels, [layout.columns[n] for n in counts], chosen)
+        names = layout.inputs["feature"][counts].tolist()
+        plain = fit_booster(inputs[:, counts], labels, names, **options[held_out])
         return {
-            "xgboost": class_probabilities(booster, unseen),
             "random_forest": model_choice.forest_probabilities(
-                inputs[drawn], labels[drawn], unseen, self.site.settings.seed
+                self.inputs(drawn, held_out), self.labels[drawn], unseen, self.site.settings.seed
             ),
             "logistic": model_choice.logistic_probabilities(inputs, labels, unseen),
             "counts_only": class_probabilities(plain, unseen[:, counts]),
@@ -129,10 +152,8 @@ def train(site: Site, settings: PediatricSettings, classes: list[Diagnosis]) -> 
     children = workspace.fetch("pediatric/children")
     everyone = pd.Index(classes).get_indexer(pd.Index(children["diagnosis"]))
     dealt = model_choice.stratified_folds(everyone, settings.folds, rng)
-    folds = list(range(settings.folds))
-    cuts = select_cuts(
-        site, settings, children.assign(label=everyone, fold=dealt), [*folds, _NO_FOLD]
-    )
+    numbers = [NO_FOLD, *range(settings.folds)]
+    cuts = _select_cuts(site, settings, children.assign(label=everyone, fold=dealt), numbers)
     features.upload_cuts(workspace, _cuts_in(cuts))
     named = model_use.named_concepts(workspace, "pediatric/cut")
     names = named["concept_name"].dropna().to_dict()
@@ -148,37 +169,35 @@ def train(site: Site, settings: PediatricSettings, classes: list[Diagnosis]) -> 
     matrix = features.read_matrix(workspace, packed)[modelled]
     labels, fold = everyone[modelled], dealt[modelled]
 
-    def narrowed(held_out: int) -> tuple[Layout, Sparse]:
-        layout = replace(packed, cuts=_cuts_in(cuts[cuts["held_out"] == held_out]))
-        return layout, matrix[:, pd.Index(packed.columns).get_indexer(pd.Index(layout.columns))]
+    layouts = {n: replace(packed, cuts=_cuts_in(cuts[cuts["held_out"] == n])) for n in numbers}
+    folds = _Folds(site, settings, packed, matrix, labels, fold, layouts)
 
-    fitter = _Fitter(site, settings)
-    scores = {model: np.empty((len(labels), len(classes))) for model in MODELS}
-    for number in folds:
-        logger.info("Fitting and validating", extra={"progress": (number, len(folds))})
-        layout, inputs = narrowed(number)
-        seen, unseen = np.flatnonzero(fold != number), np.flatnonzero(fold == number)
-        compared = fitter.compare(inputs[seen], labels[seen], inputs[unseen], layout)
-        for model, found in compared.items():
-            scores[model][unseen] = found
+    options = side_by_side(folds.search, numbers, "Searching the grid")
+    boosters = side_by_side(partial(folds.fit, options), numbers, "Fitting the models")
+    baselines = side_by_side(partial(folds.baselines, options), numbers[1:], "Fitting baselines")
+    held_out = {model: np.empty((len(labels), len(classes))) for model in MODELS}
+    for number, others in baselines.items():
+        unseen = folds.unseen(number)
+        own = class_probabilities(boosters[number], folds.inputs(unseen, number))
+        for model, found in {"xgboost": own, **others}.items():
+            held_out[model][unseen] = found
 
-    logger.info("Fitting the final model")
-    layout, inputs = narrowed(_NO_FOLD)
-    chosen = fitter.search(inputs, labels)
     cuts["folds"] = cuts.groupby(["domain", "concept_id"])["held_out"].transform("size") - 1
-    final = cuts[cuts["held_out"] == _NO_FOLD].drop(columns="held_out")
+    final = cuts[cuts["held_out"] == NO_FOLD].drop(columns="held_out")
     drawn = model_choice.capped_sample(labels, _SHAP_CHILDREN, rng)
     share = np.bincount(labels) / np.bincount(labels[drawn]) / len(labels)
+    with_inputs = {n: (boosters[n], packed.positions(layouts[n])) for n in numbers}
     return Training(
-        fitter.fit(inputs, labels, layout.columns, chosen),
-        layout,
+        boosters[NO_FOLD],
+        layouts[NO_FOLD],
         classes,
-        chosen={"trees": chosen["trees"], **chosen["parameters"]},
+        scorer=Scorer(packed, classes, with_inputs, np.where(everyone >= 0, dealt, NO_FOLD)),
+        chosen={"trees": options[NO_FOLD]["trees"], **options[NO_FOLD]["parameters"]},
         cuts=final,
         local_codes=model_use.local_codes(named[named.index.isin(final["concept_id"])]),
         labels=labels,
         fold=fold,
-        held_out=scores,
-        sample=inputs[drawn],
+        held_out=held_out,
+        sample=folds.inputs(drawn, NO_FOLD),
         sample_weights=share[labels[drawn]],
     )
