@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from scipy.stats import binom, hypergeom
 
 from pasc_omop.methods import Hierarchy, scan_counts, scan_persons
+from pasc_omop.methods.tree_scan import RolledUp
 from pasc_omop.methods.tree_scan.likelihood import Null, largest_ratios
 from pasc_omop.methods.tree_scan.strata import LEAST_PEOPLE, MOST_STRATA, stratify
 
@@ -109,15 +110,17 @@ def test_persons_equal_plain_python(parents, data, adjusted):
     assert_table(table, parents, members(parents, rows), cases, risk, True)
 
 
-def test_p_values_by_person_are_those_of_every_permutation_within_strata():
+@pytest.mark.parametrize("busy_cases", [3, 5, 7, 10])
+def test_p_values_by_person_are_those_of_every_permutation_within_strata(busy_cases):
     parents = {0: [], 1: [0], 2: [0], 3: [1, 2], 4: [1], 5: [2]}
     rows = [(0, 3), (1, 3), (5, 3), (10, 4), (11, 4), (12, 4), (15, 4), (2, 5), (10, 5), (17, 5)]
-    cases, under = {0, 1, 10, 11, 12}, members(parents, rows)
-    risk = {person: 0.2 if person < 10 else 0.3 for person in range(20)}
+    cases, under = {0, 1, *range(10, 10 + busy_cases)}, members(parents, rows)
+    risk = {person: 0.2 if person < 10 else busy_cases / 10 for person in range(20)}
+    labellings = product(combinations(range(10), 2), combinations(range(10, 20), busy_cases))
     maxima = np.array(
         [
             max(ratio(inside, {*quiet, *busy}, risk, True) for inside in under.values())
-            for quiet, busy in product(combinations(range(10), 2), combinations(range(10, 20), 3))
+            for quiet, busy in labellings
         ]
     )
     table = scan_persons(
@@ -128,8 +131,25 @@ def test_p_values_by_person_are_those_of_every_permutation_within_strata():
         replicates=4_999,
     )
     exact = np.array([np.mean(maxima >= llr - 1e-9) for llr in table["llr"]])
-    assert exact.min() < 0.05
+    assert exact.min() < 0.2
     assert (abs(table["p_value"] - exact) <= 4 * np.sqrt(exact * (1 - exact) / 4_999) + 4e-4).all()
+
+
+def test_a_shared_roll_up_scans_some_people_as_if_there_were_no_others():
+    rng = np.random.default_rng(0)
+    hierarchy = prepare({node: [node // 3] if node else [] for node in range(400)})
+    events = pd.DataFrame({"person_id": rng.integers(300, size=900)})
+    events["node"] = rng.integers(400, size=900)
+    is_case, among, days = rng.random(300) < 0.4, rng.random(300) < 0.6, rng.poisson(3.0, 300)
+    rolled_up = RolledUp(hierarchy, events["person_id"].to_numpy(), events["node"], 300)
+    alone = scan_persons(
+        hierarchy,
+        events[among[events["person_id"]]],
+        pd.Series(is_case)[among],
+        activity=pd.Series(days)[among],
+        replicates=99,
+    )
+    pd.testing.assert_frame_equal(rolled_up.scan(among, is_case, days, 99, seed=0), alone)
 
 
 @pytest.mark.parametrize("probability", [None, 0.5])

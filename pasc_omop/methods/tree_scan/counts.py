@@ -13,11 +13,9 @@ from pasc_omop.methods.tree_scan import limits
 from pasc_omop.methods.tree_scan.cuts import score_cuts
 from pasc_omop.methods.tree_scan.hierarchy import Hierarchy, prepared
 from pasc_omop.methods.tree_scan.inputs import check_simulation, read_numbers, require_columns
-from pasc_omop.methods.tree_scan.likelihood import Null
+from pasc_omop.methods.tree_scan.likelihood import BATCH, Null
 from pasc_omop.methods.tree_scan.sets import member_sums
 
-#: Replicates rolled up together, so that the additions run in vector registers.
-_BATCH = 32
 #: Up to these means for a node, drawing each case is cheaper than drawing each node's count.
 _FEW_CASES, _FEW_OBSERVATIONS = 5, 100
 
@@ -72,8 +70,8 @@ def scan_counts(
         # Single floats add fastest, and hold every whole number up to 2**24.
         exact: np.dtype[Any] = np.dtype(np.float32 if drawn.max() <= 2**24 else np.float64)
         roll_up = under[:, nodes].T.astype(exact)
-        for start in range(0, replicates, _BATCH):
-            placed = [place(cases) for cases in drawn[start : start + _BATCH]]
+        for start in range(0, replicates, BATCH):
+            placed = [place(cases) for cases in drawn[start : start + BATCH]]
             yield np.asarray(roll_up @ np.array(placed, dtype=exact).T, dtype=np.int32)
 
     return score_cuts(hierarchy, reached, under, own_cases, null, simulate, own_total > 0)

@@ -13,6 +13,8 @@ LEAST_CASES = 2
 LEAST_LLR = 0.001
 #: Values that differ by less than this share are equal but for rounding.
 ROUNDING = 1e-10
+#: Replicates simulated together, so that numpy's loops are long and Python's short.
+BATCH = 32
 
 
 @dataclass(frozen=True)

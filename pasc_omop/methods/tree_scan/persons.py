@@ -17,8 +17,8 @@ from pasc_omop.methods.tree_scan.inputs import (
     require_columns,
     require_one_kind,
 )
-from pasc_omop.methods.tree_scan.likelihood import Null
-from pasc_omop.methods.tree_scan.strata import stratify
+from pasc_omop.methods.tree_scan.likelihood import BATCH, Null
+from pasc_omop.methods.tree_scan.strata import Shuffle, stratify
 
 
 def scan_persons(
@@ -73,23 +73,19 @@ class RolledUp:
         under, members = self._under, np.flatnonzero(among)
         labels = (is_case & among).astype(np.int64)
         strata = [members[stratum] for stratum in stratify(activity[members])]
-        quotas = [(stratum, int(labels[stratum].sum())) for stratum in strata]
-        risk = np.zeros(len(among))
-        for stratum, cases in quotas:
-            risk[stratum] = cases / len(stratum)
+        shuffle = Shuffle(strata, labels)
         total = sets.member_sums(under, among.astype(np.int64))
-        null = Null(total, sets.member_sums(under, risk), (int(labels.sum()), len(members)))
+        null = Null(total, sets.member_sums(under, shuffle.risk), (int(labels.sum()), len(members)))
 
         def simulate(nodes: Integers) -> Iterator[Integers]:
             rng = np.random.default_rng(seed)
-            each = np.ones(labels.sum(), np.int32)
-            for _ in range(replicates):
-                drawn = [
-                    stratum[rng.choice(len(stratum), cases, replace=False, shuffle=False)]
-                    for stratum, cases in quotas
-                    if cases
-                ]
-                yield np.asarray(under[np.concatenate(drawn)].T @ each, np.int32)[nodes, None]
+            turned = sets.member_sums(under, shuffle.turned.astype(np.int32))
+            for start in range(0, replicates, BATCH):
+                cases, controls = shuffle.draw(min(BATCH, replicates - start), rng)
+                counts = sets.member_counts(under, cases)
+                if shuffle.turned.any():
+                    counts += turned - sets.member_counts(under, controls)
+                yield counts.T[nodes]
 
         return score_cuts(self.hierarchy, self._reached, under, labels, null, simulate, among)
 
