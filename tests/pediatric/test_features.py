@@ -3,7 +3,13 @@ from collections import Counter
 import numpy as np
 
 from pasc_omop.studies.pediatric.cohort import build_cohort
-from pasc_omop.studies.pediatric.features import Cut, build_events
+from pasc_omop.studies.pediatric.features import (
+    Cut,
+    Layout,
+    build_events,
+    build_vectors,
+    filled_share,
+)
 from pasc_omop.studies.pediatric.selection import Tree, build_hierarchies
 from tests.support.cdm import (
     B94_8,
@@ -82,6 +88,20 @@ def test_many_cuts_against_plain_python(install):
                 found |= {f"drug_{LOCAL + n}_{int(offset >= 7)}": 1 for n in above[leaf]}
     cuts = [Cut("drug", LOCAL + n) for n in range(140)]
     assert inputs(install(cdm), cuts, window_edges=[-5, 7, 20]) == expected
+
+
+def test_the_share_with_a_cut_counts_only_the_cuts_asked_for(install):
+    cuts, cdm = [Cut("drug", LOCAL + n) for n in range(70)], Cdm()
+    for person, (n, offset) in enumerate([(0, -28), (62, 0), (69, 179), (69, 180)]):
+        child(cdm, person).drug(person, INDEX + offset, LOCAL + n)
+    with install(cdm).built() as site:
+        workspace, settings = site.workspace, site.settings.pediatric
+        layout = Layout(settings.definition, cuts)
+        build_cohort(site, settings)
+        build_events(workspace, settings)
+        build_vectors(workspace, layout)
+        shares = [filled_share(workspace, layout, some) for some in (cuts, cuts[1:], cuts[63:], [])]
+    assert shares == [0.75, 0.5, 0.25, 0]
 
 
 def selected(installed, training=None, least_count=11, **pediatric):

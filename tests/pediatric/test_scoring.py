@@ -42,12 +42,13 @@ def test_the_undiagnosed_are_found_at_another_hospital(childrens_hospitals, taug
 
 def test_a_score_needs_no_label_and_names_what_drove_it(install, taught, tmp_path):
     site = install(three_children())
-    score(site, taught[2], tmp_path)
+    score(site, taught[2], tmp_path, pediatric={"drivers_from": 0})
     plain, coded, diagnosed = site.result("pediatric_score", "person_id, p_pasc, diagnosis")
     assert plain[1] < coded[1] == diagnosed[1]
     assert (coded[2], diagnosed[2]) == ("none", "pasc")
     columns = "person_id, outcome, place, description, feature_value, contribution"
     drivers = pd.DataFrame(site.result("pediatric_driver", columns), columns=columns.split(", "))
+    assert len(drivers) == 3 * 2 * 5
     for _, rows in drivers.groupby(["person_id", "outcome"]):
         assert rows["place"].tolist() == [1, 2, 3, 4, 5]
         assert rows["contribution"].abs().is_monotonic_decreasing
@@ -57,9 +58,22 @@ def test_a_score_needs_no_label_and_names_what_drove_it(install, taught, tmp_pat
     assert "fewer than 11 children" in (tmp_path / "report.html").read_text()
 
 
+def test_only_high_scores_and_flagged_children_get_drivers(install, taught):
+    site = install(three_children())
+
+    def explained(**pediatric):
+        score(site, taught[2], pediatric=pediatric)
+        return {person for (person,) in site.result("pediatric_driver", "person_id")}
+
+    assert explained(drivers_from=1, threshold=0.99999) == set()
+    high = max(site.result("pediatric_score", "p_pasc + p_misc"))[0]
+    assert explained(drivers_from=high, threshold=0.99999) == {2, 3}
+    assert explained(drivers_from=1, threshold=high) == {2, 3}
+
+
 def test_drivers_add_up_to_the_difference_in_log_odds(taught, tmp_path):
     site = sites.install(three_children(), tmp_path)
-    score(site, taught[2], pediatric={"drivers": 50})
+    score(site, taught[2], pediatric={"drivers": 50, "drivers_from": 0})
     odds = np.log([row[1] for row in site.result("pediatric_score", "person_id, p_pasc / p_none")])
     sums = site.query(
         "SELECT SUM(contribution) FROM {results}.pasc_pediatric_driver WHERE outcome = 'pasc' "
@@ -72,7 +86,7 @@ def test_a_synthetic_model_scores_other_data_only_as_a_trial(taught, tmp_path):
     site = sites.install(three_children(), tmp_path)
     with pytest.raises(InputError, match="--trial"):
         pasc_omop.pediatric_score(site.db, model=taught[2])
-    assert score(site, taught[2]).summary["trial"] is True
+    assert score(site, taught[2], pediatric={"drivers_from": 0}).summary["trial"] is True
     for table in ("pediatric_score", "pediatric_driver"):
         assert set(site.result(table, "trial")) == {(True,)}
 

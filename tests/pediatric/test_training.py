@@ -7,6 +7,7 @@ import pytest
 
 import pasc_omop
 from pasc_omop import InputError
+from pasc_omop.methods.evaluation import auroc
 from pasc_omop.studies.pediatric.model import PediatricModel
 from pasc_omop.synthetic.vocabulary import vocabulary
 from tests.support import sites
@@ -43,6 +44,54 @@ def test_the_model_beats_counts_alone_and_is_not_perfect(taught):
     assert summary == taught[1].summary
     assert summary["aupr"] > summary["aupr_counts_only"] + 0.03
     assert summary["auroc_counts_only"] < summary["auroc"] < 0.99
+
+
+def test_a_folds_drivers_name_its_own_cuts(tmp_path):
+    """Only a cut with the second id marks most cases. The first is too rare for the folds."""
+    cdm = labelled(200, 100, 0)
+    for person_id in range(300):
+        drug = 1 if person_id >= 289 else 2 if person_id >= 200 else 3
+        cdm.drug(person_id, INDEX + 50, LOCAL + drug)
+    site = sites.install(cdm, tmp_path)
+    train(site, tmp_path)
+    cuts = pd.read_csv(tmp_path / "cuts.csv")
+    assert sites.rows(cuts, "concept_id", "folds") == [(LOCAL + 1, 0), (LOCAL + 2, 2)]
+    drivers = site.result("pediatric_driver", "person_id, place, feature, feature_value")
+    first = {row[2:] for row in drivers if 200 <= row[0] < 289 and row[1] == 1}
+    assert first == {(f"drug_{LOCAL + 2}_2", 1)}
+    high = {row[0] for row in site.result("pediatric_score", "person_id, p_pasc") if row[1] >= 0.2}
+    assert {row[0] for row in drivers} == high
+
+
+def test_no_childs_label_has_a_part_in_their_own_score(tmp_path):
+    """Each child has a pattern of visits of their own, so a model can only learn labels by rote."""
+    rng, cdm = np.random.default_rng(0), Cdm()
+    for person_id in range(300):
+        child(cdm, person_id, visits=(400, 401, *rng.integers(-28, 180, 25).tolist()))
+        if person_id % 2:
+            cdm.condition(person_id, INDEX + 40, LONG_COVID)
+    site = sites.install(cdm, tmp_path)
+
+    def area():
+        scores = np.array(site.result("pediatric_score", "person_id, p_pasc"))[:, 1]
+        return auroc(scores[1::2], scores[::2]).estimate
+
+    held_out = train(site, tmp_path).summary["auroc"]
+    assert area() == pytest.approx(held_out, abs=0.001)
+    assert held_out < 0.6
+    pasc_omop.pediatric_score(site.db, model=tmp_path / "model")
+    assert area() > 0.7
+
+
+def test_the_number_of_threads_changes_no_result(childrens_hospitals, tmp_path, monkeypatch):
+    site, found = sites.install(childrens_hospitals[0].db, tmp_path), []
+    for threads in ("1", "3"):
+        monkeypatch.setenv("OMP_NUM_THREADS", threads)
+        train(site, tmp_path, {"grid": {"trees": [20], "max_depth": [2, 4]}})
+        files = sorted([*tmp_path.glob("*.csv"), *tmp_path.glob("model/*.ubj")])
+        scores = site.result("pediatric_score", "person_id, p_pasc, p_misc")
+        found.append([[path.read_bytes() for path in files], scores])
+    assert found[0] == found[1]
 
 
 def test_random_labels_give_auroc_one_half_but_not_under_the_papers_rule(
@@ -154,3 +203,13 @@ def test_site_and_entry_month_are_features_only_when_asked_for(tmp_path, taught)
 def test_settings_that_cannot_work_are_refused(wrong):
     with pytest.raises(InputError, match=next(iter(wrong))):
         pasc_omop.Settings.parse({"pediatric": wrong})
+
+
+@pytest.mark.parametrize(("job", "scans"), [("train", 2), ("score", 1)])
+def test_the_study_reads_concept_ancestor_once_or_twice(tmp_path, job, scans):
+    site = sites.install(labelled(60, 40, 0), tmp_path)
+    train(site, tmp_path)
+    settings = site.settings(pediatric=QUICK, save_sql=tmp_path / "sql")
+    getattr(pasc_omop, f"pediatric_{job}")(site.db, model=tmp_path / "model", settings=settings)
+    steps = "".join(path.read_text() for path in tmp_path.glob("sql/*/*_pediatric_*.sql"))
+    assert steps.count('"concept_ancestor"') == scans

@@ -79,7 +79,8 @@ class Scorer:
                     "contribution": contributions[row, outcome, feature],
                 }
                 parts.append(pa.table(columns).cast(_DRIVER))
-        return pa.concat_tables(parts)
+        # pyarrow's CSV writer, which feeds PostgreSQL, garbles a table with an empty chunk.
+        return pa.concat_tables(parts).combine_chunks()
 
 
 def score(run: Run, scorer: Scorer, settings: PediatricSettings) -> None:
