@@ -3,8 +3,14 @@ from collections import Counter
 import numpy as np
 
 from pasc_omop.studies.pediatric.cohort import build_cohort
-from pasc_omop.studies.pediatric.features import Cut, build_events
-from pasc_omop.studies.pediatric.selection import Tree
+from pasc_omop.studies.pediatric.features import (
+    Cut,
+    Layout,
+    build_events,
+    build_vectors,
+    filled_share,
+)
+from pasc_omop.studies.pediatric.selection import Tree, build_hierarchies
 from tests.support.cdm import (
     B94_8,
     EMERGENCY,
@@ -84,15 +90,30 @@ def test_many_cuts_against_plain_python(install):
     assert inputs(install(cdm), cuts, window_edges=[-5, 7, 20]) == expected
 
 
+def test_the_share_with_a_cut_counts_only_the_cuts_asked_for(install):
+    cuts, cdm = [Cut("drug", LOCAL + n) for n in range(70)], Cdm()
+    for person, (n, offset) in enumerate([(0, -28), (62, 0), (69, 179), (69, 180)]):
+        child(cdm, person).drug(person, INDEX + offset, LOCAL + n)
+    with install(cdm).built() as site:
+        workspace, settings = site.workspace, site.settings.pediatric
+        layout = Layout(settings.definition, cuts)
+        build_cohort(site, settings)
+        build_events(workspace, settings)
+        build_vectors(workspace, layout)
+        shares = [filled_share(workspace, layout, some) for some in (cuts, cuts[1:], cuts[63:], [])]
+    assert shares == [0.75, 0.5, 0.25, 0]
+
+
 def selected(installed, training=None, least_count=11, **pediatric):
     """Return the drug cuts and their totals, where children 0 to 29 of 100 are cases."""
     with installed.built(pediatric=pediatric, least_count=least_count) as site:
         settings = site.settings.pediatric
         build_cohort(site, settings)
         build_events(site.workspace, settings)
+        build_hierarchies(site.workspace)
         followed = site.workspace.fetch("pediatric/children")["followed"].to_numpy(bool)
         seen = np.ones(100, bool) if training is None else training
-        cuts = Tree.read(site, settings, "drug").select(np.arange(100) < 30, followed, seen)
+        cuts = Tree.read(site, settings, "drug", 100).select(np.arange(100) < 30, followed, seen)
     return dict(zip(cuts["concept_id"], cuts["total"], strict=True))
 
 
