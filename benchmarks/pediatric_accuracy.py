@@ -8,7 +8,8 @@ import pandas as pd
 
 import pasc_omop
 from pasc_omop.methods.evaluation import auroc
-from pasc_omop.studies.pediatric.model import PediatricModel
+from pasc_omop.studies.model_folder import load_model
+from pasc_omop.studies.pediatric.model import PediatricManifest
 from pasc_omop.synthetic.vocabulary import vocabulary
 from tests.support import sites
 from tests.support.pediatric import scores_with_truth, with_random_labels
@@ -20,7 +21,7 @@ def one_seed(folder, seed):
     summary = pasc_omop.pediatric_train(first.db, model=model).summary
     figures = {name: summary[name] for name in summary if name.startswith(("people", "au"))}
     del figures["auroc_interval"]
-    cuts = {cut.concept_id for cut in PediatricModel.load(model).manifest.cuts}
+    cuts = {cut.concept_id for cut in load_model(model, PediatricManifest).manifest.cuts}
     planted = {branch.concept_id for branch in vocabulary().branches if branch.illness}
     figures[f"planted branches found, of {len(planted)}"] = len(cuts & planted)
     figures["other cuts"] = len(cuts - planted)

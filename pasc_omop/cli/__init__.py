@@ -6,11 +6,8 @@ from typing import Any
 
 from typer import BadParameter
 
-from pasc_omop.cli import operations
 from pasc_omop.cli.commands import app
 from pasc_omop.errors import InputError, PascError, without_passwords
-
-app.add_typer(operations.app)
 
 # Typer exports no name for it, and by release has its own or click's.
 _UsageError: Any = BadParameter.__base__

@@ -6,24 +6,7 @@ from typing import Annotated
 from typer import Argument, Context, Exit, Option, Typer
 
 import pasc_omop
-from pasc_omop.cli import multisite, network, pediatric, printing
-from pasc_omop.cli.options import (
-    CdmSchema,
-    Config,
-    DataEnd,
-    Db,
-    Model,
-    Out,
-    Prefix,
-    ResultsSchema,
-    SaveSql,
-    Seed,
-    Verbose,
-    VocabSchema,
-    address,
-    required,
-    running,
-)
+from pasc_omop.cli import multisite, network, operations, options, phenotypes, printing
 
 # Typer's own tracebacks can show local variables, and one of those holds the password.
 app = Typer(
@@ -33,12 +16,6 @@ app = Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-adult = Typer(help="Which adults probably have Long COVID, and when.", no_args_is_help=True)
-app.add_typer(adult, name="adult")
-app.add_typer(network.app, name="network")
-app.add_typer(pediatric.app, name="pediatric")
-for name, summary in multisite.STUDIES.items():
-    app.command(name, help=summary)(multisite.run_study)
 
 
 def _print_version(asked: bool) -> None:
@@ -59,35 +36,32 @@ def _main(
 
 
 @app.command()
+@options.taking("verbose", "seed")
 def demo(
     context: Context,
     out: Annotated[
         Path | None, Option(metavar="DIR", help="Where to write. Default: demo.")
     ] = None,
-    seed: Seed = None,
-    config: Config = None,
-    verbose: Verbose = False,
 ) -> None:
-    """Simulate a network of hospitals, run every study and write the reports."""
-    with running(context) as settings:
+    """Run every study on simulated hospitals."""
+    with options.running(context) as settings:
         result = pasc_omop.demo(settings.out or "demo", seed=settings.seed)
     printing.print_demo(result)
 
 
 @app.command()
+@options.taking("seed")
 def synth(
     context: Context,
     folder: Annotated[Path, Argument(metavar="DIR")],
     sites: Annotated[int | None, Option(help="How many hospitals. Default: 3.")] = None,
     persons: Annotated[int | None, Option(help="People at each. Default: 10000.")] = None,
-    seed: Seed = None,
     hidden_bias: Annotated[
         float | None, Option(help="An unmeasured bias for the demand study, as a log rate ratio.")
     ] = None,
-    config: Config = None,
 ) -> None:
-    """Write simulated hospitals, each a DuckDB CDM with its truth."""
-    with running(context, "folder") as settings:
+    """Write simulated hospitals, each a CDM with its truth."""
+    with options.running(context, "folder") as settings:
         hospitals = pasc_omop.synth(
             folder,
             sites=settings.sites if isinstance(settings.sites, int) else 3,
@@ -100,6 +74,7 @@ def synth(
 
 
 @app.command()
+@options.taking("cdm_schema", "vocab_schema")
 def load(
     context: Context,
     source: Annotated[Path, Argument(help="A folder or zip of CSV, Parquet or Athena files.")],
@@ -109,114 +84,41 @@ def load(
     date_format: Annotated[
         str | None, Option(help="For dates that could be read two ways, as in %m/%d/%Y.")
     ] = None,
-    cdm_schema: CdmSchema = None,
-    vocab_schema: VocabSchema = None,
-    config: Config = None,
 ) -> None:
     """Load a CDM export into a DuckDB file."""
-    with running(context, "source") as settings:
+    with options.running(context, "source") as settings:
         loaded = pasc_omop.load(
-            source, address(settings), date_format=settings.date_format, settings=settings
+            source, options.address(settings), date_format=settings.date_format, settings=settings
         )
     printing.section("Rows loaded", printing.counted((n, name) for name, n in loaded.rows.items()))
     printing.section("Notes", printing.bullets(loaded.notes))
 
 
 @app.command()
-def check(
-    context: Context,
-    db: Db = None,
-    cdm_schema: CdmSchema = None,
-    vocab_schema: VocabSchema = None,
-    results_schema: ResultsSchema = None,
-    prefix: Prefix = None,
-    data_end: DataEnd = None,
-    save_sql: SaveSql = None,
-    config: Config = None,
-    verbose: Verbose = False,
-) -> None:
+@options.taking("db", *options.RUN)
+def check(context: Context) -> None:
     """Say whether a CDM is ready, and if not, what to do.
 
     Exits with 2 if no study can run. Publishes nothing.
     """
-    with running(context) as settings:
-        result = pasc_omop.check(address(settings), settings=settings)
+    with options.running(context) as settings:
+        result = pasc_omop.check(options.address(settings), settings=settings)
     printing.print_check(result)
     raise Exit(0 if result.ready else 2)
 
 
 @app.command()
-def cohorts(
-    context: Context,
-    db: Db = None,
-    cdm_schema: CdmSchema = None,
-    vocab_schema: VocabSchema = None,
-    results_schema: ResultsSchema = None,
-    prefix: Prefix = None,
-    data_end: DataEnd = None,
-    save_sql: SaveSql = None,
-    config: Config = None,
-    verbose: Verbose = False,
-) -> None:
-    """Publish infection evidence, each study's cohort and attrition."""
-    with running(context) as settings:
-        result = pasc_omop.cohorts(address(settings), settings=settings)
+@options.taking("db", *options.RUN)
+def cohorts(context: Context) -> None:
+    """Publish infections, each study's cohort and attrition."""
+    with options.running(context) as settings:
+        result = pasc_omop.cohorts(options.address(settings), settings=settings)
     printing.print_cohorts(result)
 
 
-@adult.command()
-def train(
-    context: Context,
-    db: Db = None,
-    model: Model = None,
-    out: Out = None,
-    cdm_schema: CdmSchema = None,
-    vocab_schema: VocabSchema = None,
-    results_schema: ResultsSchema = None,
-    prefix: Prefix = None,
-    data_end: DataEnd = None,
-    save_sql: SaveSql = None,
-    seed: Seed = None,
-    config: Config = None,
-    verbose: Verbose = False,
-) -> None:
-    """Train and validate a model, save it, and publish its scores."""
-    with running(context) as settings:
-        result = pasc_omop.adult_train(
-            address(settings),
-            model=required(settings.model, "model"),
-            out=settings.out,
-            settings=settings,
-        )
-    printing.print_adult(result)
-
-
-@adult.command()
-def score(
-    context: Context,
-    db: Db = None,
-    model: Model = None,
-    out: Out = None,
-    trial: Annotated[
-        bool | None,
-        Option("--trial", help="Let a synthetic model score a real CDM, marking the results."),
-    ] = None,
-    cdm_schema: CdmSchema = None,
-    vocab_schema: VocabSchema = None,
-    results_schema: ResultsSchema = None,
-    prefix: Prefix = None,
-    data_end: DataEnd = None,
-    save_sql: SaveSql = None,
-    config: Config = None,
-    verbose: Verbose = False,
-) -> None:
-    """Publish the score of every adult's every window."""
-    with running(context) as settings:
-        result = pasc_omop.adult_score(
-            address(settings),
-            model=required(settings.model, "model"),
-            out=settings.out,
-            trial=settings.trial,
-            settings=settings,
-        )
-    printing.print_adult(result)
+for name, summary in phenotypes.STUDIES.items():
+    app.add_typer(phenotypes.commands(name), name=name, help=summary)
+for name, summary in multisite.STUDIES.items():
+    app.command(name, help=summary)(multisite.run_study)
+app.add_typer(network.app, name="network")
+app.add_typer(operations.app)

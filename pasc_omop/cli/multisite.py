@@ -18,27 +18,15 @@ STUDIES = {
 }
 
 
+@options.taking("db", "out", "classes", "target", *options.RUN, "seed")
 def run_study(
     context: Context,
     site: Annotated[
         list[str] | None, Option(metavar="NAME=DB", help="A hospital and its database. Repeat it.")
     ] = None,
-    db: options.Db = None,
     site_column: Annotated[
         str | None, Option(help="With --db: the column of person that names each one's hospital.")
     ] = None,
-    classes: options.Classes = None,
-    target: options.Target = None,
-    out: options.Out = None,
-    cdm_schema: options.CdmSchema = None,
-    vocab_schema: options.VocabSchema = None,
-    results_schema: options.ResultsSchema = None,
-    prefix: options.Prefix = None,
-    data_end: options.DataEnd = None,
-    save_sql: options.SaveSql = None,
-    seed: options.Seed = None,
-    config: options.Config = None,
-    verbose: options.Verbose = False,
 ) -> None:
     study = str(context.info_name)
     with options.running(context, "site") as settings:

@@ -11,27 +11,18 @@ from pasc_omop.cli import options, printing
 app = Typer(help="Run a study among hospitals that share only a folder.", no_args_is_help=True)
 
 Shared = Annotated[Path, Argument(metavar="FOLDER", help="The shared folder.")]
-Keys = Annotated[
-    Path | None,
-    Option(metavar="DIR", help="The folder of the coordinator's keys. Default: the user's own."),
-]
-Wait = Annotated[bool | None, Option("--wait", help="Go on until the study is finished.")]
 
 
 @app.command()
+@options.taking("classes", "target", "keys", "seed")
 def init(
     context: Context,
     folder: Shared,
     study: Annotated[str | None, Option(help="subphenotypes or demand.")] = None,
     sites: Annotated[str | None, Option(metavar="A,B,C", help="The hospitals' names.")] = None,
-    classes: options.Classes = None,
-    target: options.Target = None,
     open_sums: Annotated[
         bool | None, Option("--open-sums", help="Allow too few sites for masks to hide their sums.")
     ] = None,
-    keys: Keys = None,
-    seed: options.Seed = None,
-    config: options.Config = None,
 ) -> None:
     """Write a study's plan into an empty folder."""
     with options.running(context, "folder") as settings:
@@ -50,24 +41,16 @@ def init(
 
 
 @app.command()
+@options.taking("db", "wait", *options.PLACES, "data_end", "verbose")
 def site(
     context: Context,
     folder: Shared,
     name: Annotated[str | None, Option(help="This site's name in the plan.")] = None,
-    db: options.Db = None,
     state: Annotated[
         Path | None,
         Option(metavar="DIR", help="A private folder for keys, the extract and the log."),
     ] = None,
     approve: Annotated[bool | None, Option("--approve", help="Accept the plan.")] = None,
-    wait: Wait = None,
-    cdm_schema: options.CdmSchema = None,
-    vocab_schema: options.VocabSchema = None,
-    results_schema: options.ResultsSchema = None,
-    prefix: options.Prefix = None,
-    data_end: options.DataEnd = None,
-    config: options.Config = None,
-    verbose: options.Verbose = False,
 ) -> None:
     """Join, answer what is open, and at the end publish this site's classes."""
     with options.running(context, "folder") as settings:
@@ -86,14 +69,8 @@ def site(
 
 
 @app.command()
-def lead(
-    context: Context,
-    folder: Shared,
-    out: options.Out = None,
-    keys: Keys = None,
-    wait: Wait = None,
-    config: options.Config = None,
-) -> None:
+@options.taking("out", "keys", "wait")
+def lead(context: Context, folder: Shared) -> None:
     """Ask the next round, and at the end write the report. Needs no database."""
     with options.running(context, "folder") as settings:
         out = options.required(settings.out, "out")

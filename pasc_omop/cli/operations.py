@@ -12,6 +12,7 @@ app = Typer()
 
 
 @app.command()
+@options.taking(*options.PLACES, "data_end")
 def sql(
     context: Context,
     study: Annotated[str, Argument(metavar="STUDY", help="A study, or check or cohorts.")],
@@ -22,12 +23,6 @@ def sql(
     persons: Annotated[
         int | None, Option(help="Simulated people to rehearse on. Default: 10000.")
     ] = None,
-    cdm_schema: options.CdmSchema = None,
-    vocab_schema: options.VocabSchema = None,
-    results_schema: options.ResultsSchema = None,
-    prefix: options.Prefix = None,
-    data_end: options.DataEnd = None,
-    config: options.Config = None,
 ) -> None:
     """Write a study's statements as numbered files for a DBA. Needs no database."""
     with options.running(context, "study") as settings:
@@ -42,15 +37,8 @@ def sql(
 
 
 @app.command()
-def migrate(
-    context: Context,
-    db: options.Db = None,
-    cdm_schema: options.CdmSchema = None,
-    vocab_schema: options.VocabSchema = None,
-    results_schema: options.ResultsSchema = None,
-    prefix: options.Prefix = None,
-    config: options.Config = None,
-) -> None:
+@options.taking("db", *options.PLACES)
+def migrate(context: Context) -> None:
     """Create the result tables, or upgrade them with their rows."""
     with options.running(context) as settings:
         done = pasc_omop.migrate(options.address(settings), settings=settings)
@@ -63,17 +51,12 @@ def migrate(
 
 
 @app.command()
+@options.taking("db", *options.PLACES)
 def clean(
     context: Context,
-    db: options.Db = None,
     dry_run: Annotated[bool, Option("--dry-run", help="Only list the tables.")] = False,
-    cdm_schema: options.CdmSchema = None,
-    vocab_schema: options.VocabSchema = None,
-    results_schema: options.ResultsSchema = None,
-    prefix: options.Prefix = None,
-    config: options.Config = None,
 ) -> None:
-    """Drop pasc-omop's own tables, with every result in them, and nothing else."""
+    """Drop pasc-omop's own tables, with every result in them."""
     with options.running(context, "dry_run") as settings:
         tables = pasc_omop.clean(options.address(settings), dry_run=dry_run, settings=settings)
     printing.section("Would drop" if dry_run else "Dropped", printing.bullets(tables))

@@ -1,9 +1,11 @@
 """The options that commands share, and their merging with a settings file."""
 
-from collections.abc import Iterator
+import inspect
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import wraps
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, TypeVar
+from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 from typer import Context, Option
 
@@ -12,29 +14,72 @@ from pasc_omop.errors import InputError
 if TYPE_CHECKING:
     from pasc_omop.jobs.settings import CommandSettings
 
-# Every default is None, so that a settings file is overridden only by what was really typed.
-Db = Annotated[
-    str | None,
-    Option(envvar="PASC_OMOP_DB", metavar="DB", help="A DuckDB file or a SQLAlchemy URL."),
-]
-Config = Annotated[Path | None, Option(help="A TOML file of options and settings.")]
-CdmSchema = Annotated[str | None, Option(help="The CDM's schema. Default: the connection's own.")]
-VocabSchema = Annotated[str | None, Option(help="The vocabulary's schema. Default: the CDM's.")]
-ResultsSchema = Annotated[str | None, Option(help="The schema to write to. Default: results.")]
-Prefix = Annotated[str | None, Option(help="The start of our tables' names. Default: pasc_.")]
-DataEnd = Annotated[
-    str | None,
-    Option(metavar="YYYY-MM-DD", help="The data's last day. Default: the last day observed."),
-]
-Model = Annotated[Path | None, Option(metavar="DIR", help="The model's folder.")]
-Out = Annotated[Path | None, Option(metavar="DIR", help="The folder for what may be shared.")]
-Seed = Annotated[int | None, Option(help="The seed of every random choice. Default: 0.")]
-SaveSql = Annotated[Path | None, Option(metavar="DIR", help="Save the SELECT of each step here.")]
-Classes = Annotated[int | None, Option(help="The number of classes.")]
-Target = Annotated[str | None, Option(help="For demand: the hospital that the report opens with.")]
-Verbose = Annotated[bool, Option("--verbose", help="Log each SQL step and its time.")]
+
+def _option(kind: Any, text: str, *names: str, **more: Any) -> Any:
+    return Annotated[kind | None, Option(*names, help=text, **more)]
+
+
+_OPTIONS = {
+    "db": _option(
+        str,
+        "A DuckDB file, a SQLAlchemy URL or a Spark address.",
+        envvar="PASC_OMOP_DB",
+        metavar="DB",
+    ),
+    "model": _option(Path, "The model's folder.", metavar="DIR"),
+    "out": _option(Path, "The folder for what may be shared.", metavar="DIR"),
+    "trial": _option(
+        bool, "Let a synthetic model score a real CDM, marking the results.", "--trial"
+    ),
+    "classes": _option(int, "The number of classes."),
+    "target": _option(str, "For demand: the hospital that the report opens with."),
+    "keys": _option(
+        Path, "The folder of the coordinator's keys. Default: the user's own.", metavar="DIR"
+    ),
+    "wait": _option(bool, "Go on until the study is finished.", "--wait"),
+    "cdm_schema": _option(str, "The CDM's schema. Default: the connection's own."),
+    "vocab_schema": _option(str, "The vocabulary's schema. Default: the CDM's."),
+    "results_schema": _option(str, "The schema to write to. Default: results."),
+    "prefix": _option(str, "The start of our tables' names. Default: pasc_."),
+    "data_end": _option(
+        str, "The data's last day. Default: the last day observed.", metavar="YYYY-MM-DD"
+    ),
+    "save_sql": _option(Path, "Save the SELECT of each step here.", metavar="DIR"),
+    "verbose": _option(bool, "Log each SQL step and its time.", "--verbose"),
+    "seed": _option(int, "The seed of every random choice. Default: 0."),
+    "config": _option(Path, "A TOML file of options and settings."),
+}
+#: Where the tables are.
+PLACES = ("cdm_schema", "vocab_schema", "results_schema", "prefix")
+#: The options of every command that runs a study's SQL.
+RUN = (*PLACES, "data_end", "save_sql", "verbose")
 
 _Value = TypeVar("_Value")
+_Command = Callable[..., None]
+
+
+def taking(*names: str) -> Callable[[_Command], _Command]:
+    """Give a command these shared options and --config, which `running` puts in its settings."""
+
+    def add_options(command: _Command) -> _Command:
+        own = inspect.signature(command)
+        shared = {name: _OPTIONS[name] for name in (*names, "config")}
+
+        @wraps(command)
+        def with_options(**given: object) -> None:
+            command(**{name: given[name] for name in own.parameters})
+
+        # Every default is None, so that a settings file is overridden only by what was typed.
+        added = [
+            inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=kind)
+            for name, kind in shared.items()
+        ]
+        signature = own.replace(parameters=[*own.parameters.values(), *added])
+        vars(with_options)["__signature__"] = signature
+        with_options.__annotations__ = command.__annotations__ | shared
+        return with_options
+
+    return add_options
 
 
 @contextmanager

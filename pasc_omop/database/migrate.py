@@ -2,13 +2,12 @@
 
 from functools import cache
 
-import sqlalchemy as sa
 from alembic import command
 from alembic.config import Config
 from alembic.script import ScriptDirectory
 from alembic.util import CommandError
 
-from pasc_omop.database.engines import connect
+from pasc_omop.database.engines import in_memory
 from pasc_omop.database.engines.base import Backend, TransactionalBackend, translated_errors
 from pasc_omop.database.engines.spark import SparkBackend
 from pasc_omop.database.engines.spark_views import Layout
@@ -73,7 +72,7 @@ def _upgrade_views(backend: SparkBackend, schema: str) -> None:
 def _newest_layout() -> Layout:
     """Alembic cannot run on Spark, so see what the revisions make of an empty DuckDB."""
     settings = DatabaseSettings()
-    with connect(sa.create_engine("duckdb:///:memory:", poolclass=sa.NullPool), settings) as empty:
+    with in_memory(settings) as empty:
         migrate(empty, "main")
         tables = {
             name.removeprefix(settings.prefix): empty.fetch(f"FROM {name}")

@@ -3,9 +3,8 @@
 from functools import cache
 
 import pandas as pd
-import sqlalchemy as sa
 
-from pasc_omop.database.engines import connect
+from pasc_omop.database.engines import in_memory
 from pasc_omop.database.engines.spark import SparkBackend
 from pasc_omop.database.migrate import migrate, require_known
 from pasc_omop.database.settings import DatabaseSettings
@@ -85,8 +84,7 @@ def result_tables(workspace: Workspace) -> ResultTables:
 @cache
 def _made_by(revision: str, prefix: str) -> dict[str, set[str]]:
     """Return the tables that the migrations up to `revision` make, by running them in memory."""
-    scratch = sa.create_engine("duckdb:///:memory:", poolclass=sa.NullPool)
-    with connect(scratch, DatabaseSettings(prefix=prefix)) as backend:
+    with in_memory(DatabaseSettings(prefix=prefix)) as backend:
         workspace = Workspace(backend)
         migrate(backend, workspace.results_schema, revision)
         return ResultTables(workspace).columns()

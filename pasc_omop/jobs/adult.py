@@ -6,8 +6,9 @@ from pasc_omop.database.engines import Address
 from pasc_omop.files import writable_folder
 from pasc_omop.jobs.runs import publishing, report_folder
 from pasc_omop.jobs.settings import PathLike, Settings
-from pasc_omop.studies.adult.model import AdultModel
+from pasc_omop.studies.adult.model import AdultManifest
 from pasc_omop.studies.adult.study import AdultResult, score_adults, train_adults
+from pasc_omop.studies.model_folder import load_model
 from pasc_omop.studies.model_use import mark_trial
 
 
@@ -38,7 +39,7 @@ def adult_score(
     A model trained on simulated people scores others only as a `trial`, which marks the results.
     """
     settings = settings or Settings()
-    loaded = AdultModel.load(Path(model))
+    loaded = load_model(Path(model), AdultManifest)
     with publishing(db, settings, "adult score") as (site, run):
         mark_trial(site, run, loaded.manifest, allowed=trial)
         return score_adults(site, run, settings.adult, loaded, report_folder(out))

@@ -7,11 +7,10 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import pyarrow.parquet
-import sqlalchemy as sa
 from pydantic import ValidationError
 
 from pasc_omop.clinical.cohorts import stage_cohorts
-from pasc_omop.database.engines import Address, connect
+from pasc_omop.database.engines import Address, in_memory
 from pasc_omop.database.settings import DatabaseSettings
 from pasc_omop.database.workspace import Workspace
 from pasc_omop.errors import InputError
@@ -156,8 +155,7 @@ class Hospital(_Participant):
             if number > self.plan.settings["max_rounds"]:
                 raise InputError("The plan allows fewer rounds.")
             if self._part is None:
-                scratch = sa.create_engine("duckdb:///:memory:", poolclass=sa.NullPool)
-                backend = self._stack.enter_context(connect(scratch, DatabaseSettings()))
+                backend = self._stack.enter_context(in_memory(DatabaseSettings()))
                 self._part = self._site_part(Workspace(backend), cards)
             return self._part.answer(request)
 

@@ -6,8 +6,9 @@ from pasc_omop.database.engines import Address
 from pasc_omop.files import writable_folder
 from pasc_omop.jobs.runs import publishing, report_folder
 from pasc_omop.jobs.settings import PathLike, Settings
+from pasc_omop.studies.model_folder import load_model
 from pasc_omop.studies.model_use import mark_trial
-from pasc_omop.studies.pediatric.model import PediatricModel
+from pasc_omop.studies.pediatric.model import PediatricManifest
 from pasc_omop.studies.pediatric.study import PediatricResult, score_children, train_children
 
 
@@ -38,7 +39,7 @@ def pediatric_score(
     A model trained on simulated people scores others only as a `trial`, which marks the results.
     """
     settings = settings or Settings()
-    loaded = PediatricModel.load(Path(model))
+    loaded = load_model(Path(model), PediatricManifest)
     with publishing(db, settings, "pediatric score") as (site, run):
         mark_trial(site, run, loaded.manifest, allowed=trial)
         return score_children(site, run, settings.pediatric, loaded, report_folder(out))

@@ -11,12 +11,12 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 from scipy.optimize import minimize_scalar
-from scipy.special import ndtr, ndtri
+from scipy.special import ndtr
 
 from pasc_omop.errors import InputError
+from pasc_omop.methods.evaluation import Z_95
 
 LEAST_CONTROLS = 5
-Z_95 = float(ndtri(0.975))
 
 
 @dataclass(frozen=True)

@@ -14,6 +14,8 @@ Scores = NDArray[np.float64]
 
 @dataclass(frozen=True)
 class Interval:
+    """An estimate with its 95% limits."""
+
     estimate: float
     lower: float
     upper: float

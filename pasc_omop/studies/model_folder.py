@@ -3,8 +3,9 @@
 import hashlib
 import json
 from abc import abstractmethod
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, ClassVar, TypeVar
+from typing import Any, ClassVar, Generic, TypeVar
 
 import xgboost
 from pydantic import BaseModel, ConfigDict, ValidationError
@@ -46,20 +47,25 @@ def _booster_file(folder: Path, sha256: str) -> Path:
     return folder / f"booster-{sha256[:12]}.ubj"
 
 
-def save_model(folder: Path, manifest: Manifest, booster: xgboost.Booster) -> None:
-    """Replace the model in `folder`. A crash at any point leaves one whole model there."""
-    content = bytes(booster.save_raw("ubj"))
-    document = {
-        "format_version": FORMAT_VERSION,
-        "study": manifest.study,
-        "booster_sha256": _digest(content),
-        **manifest.model_dump(mode="json"),
-    }
-    path = _booster_file(folder, _digest(content))
-    write_whole(path, content)
-    write_whole(folder / MANIFEST, json.dumps(document, indent=1).encode())
-    for earlier in set(folder.glob(f"booster-{'[0-9a-f]' * 12}.ubj")) - {path}:
-        earlier.unlink()
+@dataclass(frozen=True)
+class Model(Generic[AnyManifest]):
+    manifest: AnyManifest
+    booster: xgboost.Booster
+
+    def save(self, folder: Path) -> None:
+        """Replace the model in `folder`. A crash at any point leaves one whole model there."""
+        content = bytes(self.booster.save_raw("ubj"))
+        document = {
+            "format_version": FORMAT_VERSION,
+            "study": self.manifest.study,
+            "booster_sha256": _digest(content),
+            **self.manifest.model_dump(mode="json"),
+        }
+        path = _booster_file(folder, _digest(content))
+        write_whole(path, content)
+        write_whole(folder / MANIFEST, json.dumps(document, indent=1).encode())
+        for earlier in set(folder.glob(f"booster-{'[0-9a-f]' * 12}.ubj")) - {path}:
+            earlier.unlink()
 
 
 class _Envelope(BaseModel):
@@ -68,7 +74,7 @@ class _Envelope(BaseModel):
     booster_sha256: str = ""
 
 
-def load_model(folder: Path, kind: type[AnyManifest]) -> tuple[AnyManifest, xgboost.Booster]:
+def load_model(folder: Path, kind: type[AnyManifest]) -> Model[AnyManifest]:
     path = folder / MANIFEST
     again = "Copy the whole model folder again, or train a new model."
     if not path.is_file():
@@ -96,4 +102,4 @@ def load_model(folder: Path, kind: type[AnyManifest]) -> tuple[AnyManifest, xgbo
         raise InputError(f"This XGBoost cannot read {booster_path}. Upgrade XGBoost.") from None
     if booster.feature_names != manifest.columns():
         raise InputError(f"The features in {path} are not the booster's, in its order. {again}")
-    return manifest, booster
+    return Model(manifest, booster)

@@ -10,7 +10,8 @@ from pasc_omop import InputError
 from pasc_omop.database.engines import duckdb, postgresql
 from pasc_omop.jobs.demo import uncoded_auroc
 from pasc_omop.jobs.synth import SimulatedHospital
-from pasc_omop.studies.adult.model import AdultModel
+from pasc_omop.studies.adult.model import AdultManifest
+from pasc_omop.studies.model_folder import load_model
 from tests.support import sites
 from tests.support.adult import window_features
 from tests.support.cdm import COVID, DYSPNEA, FATIGUE, LOCAL, MALE, MIS, Cdm, day
@@ -34,7 +35,7 @@ def test_every_window_has_the_score_that_xgboost_gives_its_named_features(instal
     cdm = Cdm().person(1).condition(1, 100, COVID).person(2, sex=MALE).condition(2, 100, COVID)
     site = install(ill(cdm, 1, 400))
     trial(site, model)
-    loaded = AdultModel.load(model)
+    loaded = load_model(model, AdultManifest)
     features = window_features(site, list(loaded.manifest.layout.concept_ids))
     keys = sorted(key for key in features if key[1] >= 0)
     named = pd.DataFrame(
@@ -74,7 +75,9 @@ def test_a_concept_that_the_training_site_never_saw_rolls_up(install, model):
 
 
 def test_a_local_id_that_means_something_else_here_is_no_feature(install, model):
-    local = next(f for f in AdultModel.load(model).manifest.features if f.concept_id > LOCAL)
+    local = next(
+        f for f in load_model(model, AdultManifest).manifest.features if f.concept_id > LOCAL
+    )
     cdm = Cdm().person(1).person(2).condition(1, 100, COVID).condition(2, 100, COVID)
     cdm.condition(1, 400, local.concept_id).concept(local.concept_id, "Our own", "1", "Sprain")
     site = install(cdm)

@@ -9,9 +9,10 @@ import scipy.sparse
 import pasc_omop
 from pasc_omop import InputError, Settings
 from pasc_omop.methods.boosting import predict
-from pasc_omop.studies.adult.model import AdultModel
+from pasc_omop.studies.adult.model import AdultManifest
 from pasc_omop.studies.adult.settings import AdultSettings
 from pasc_omop.studies.adult.training import select_features
+from pasc_omop.studies.model_folder import load_model
 from tests.support import sites
 from tests.support.adult import labelled
 from tests.support.cdm import COVID, LOCAL, LONG_COVID, Cdm
@@ -124,11 +125,11 @@ def test_a_large_site_holds_out_one_fold(hospitals, tmp_path):
     settings = Settings.parse({"adult": {"holdout_labelled": 15, "threshold": 0.5}})
     result = pasc_omop.adult_train(site.db, model=tmp_path, out=tmp_path, settings=settings)
     assert "one fold of 5 held out" in result.report.read_text()
-    assert AdultModel.load(tmp_path).manifest.threshold == 0.5
+    assert load_model(tmp_path, AdultManifest).manifest.threshold == 0.5
 
 
 def test_no_exact_count_can_be_read_off_the_models_trees(model):
-    nodes = AdultModel.load(model).booster.trees_to_dataframe()
+    nodes = load_model(model, AdultManifest).booster.trees_to_dataframe()
     leaves, splits = nodes[nodes["Feature"] == "Leaf"], nodes[nodes["Feature"] != "Leaf"]
     # In the first tree a person weighs a quarter.
     assert (nodes["Cover"] * 4 % 11 == 0).all()
@@ -139,7 +140,7 @@ def test_no_exact_count_can_be_read_off_the_models_trees(model):
 
 
 def test_a_sparse_matrix_is_refused(model):
-    booster = AdultModel.load(model).booster
+    booster = load_model(model, AdultManifest).booster
     with pytest.raises(TypeError, match="dense"):
         predict(booster, scipy.sparse.csr_matrix((1, booster.num_features())))
 
@@ -163,16 +164,16 @@ def test_an_altered_model_is_refused(model, tmp_path, change, message):
     change(document)
     (copy / "model.json").write_text(json.dumps(document))
     with pytest.raises(InputError, match=message):
-        AdultModel.load(copy)
+        load_model(copy, AdultManifest)
 
 
 def test_a_half_copied_model_is_refused(model, tmp_path):
     (booster,) = shutil.copytree(model, tmp_path / "model").glob("*.ubj")
     booster.write_bytes(booster.read_bytes()[:1000])
     with pytest.raises(InputError, match="Copy the whole model folder again"):
-        AdultModel.load(tmp_path / "model")
+        load_model(tmp_path / "model", AdultManifest)
     with pytest.raises(InputError, match="holds no model"):
-        AdultModel.load(tmp_path)
+        load_model(tmp_path, AdultManifest)
 
 
 def test_the_model_folder_is_two_files_without_a_person_id(trained):

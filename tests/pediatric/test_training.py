@@ -8,7 +8,8 @@ import pytest
 import pasc_omop
 from pasc_omop import InputError
 from pasc_omop.methods.evaluation import auroc
-from pasc_omop.studies.pediatric.model import PediatricModel
+from pasc_omop.studies.model_folder import load_model
+from pasc_omop.studies.pediatric.model import PediatricManifest
 from pasc_omop.synthetic.vocabulary import vocabulary
 from tests.support import sites
 from tests.support.cdm import LOCAL, LONG_COVID, MIS, Cdm
@@ -31,7 +32,7 @@ def labelled(none, pasc, misc):
 
 
 def test_the_scan_finds_the_planted_branches_though_their_codes_are_too_rare(taught):
-    found = {cut.concept_id for cut in PediatricModel.load(taught[2]).manifest.cuts}
+    found = {cut.concept_id for cut in load_model(taught[2], PediatricManifest).manifest.cuts}
     planted = [branch for branch in vocabulary().branches if branch.illness]
     assert found >= {branch.concept_id for branch in planted}
     # Of their 1,800 codes, one or two may reach significance alone. Nothing else should.
@@ -126,7 +127,9 @@ def test_every_count_in_the_folder_is_a_multiple_of_the_least(taught):
 
 
 def test_no_exact_count_can_be_read_off_the_model(taught):
-    learner = json.loads(PediatricModel.load(taught[2]).booster.save_raw("json"))["learner"]
+    learner = json.loads(load_model(taught[2], PediatricManifest).booster.save_raw("json"))[
+        "learner"
+    ]
     assert set(json.loads(learner["learner_model_param"]["base_score"])) == {0.5}
     for tree in learner["gradient_booster"]["model"]["trees"]:
         weights, values = np.array(tree["sum_hessian"]), np.array(tree["split_conditions"])
@@ -190,11 +193,11 @@ def test_site_and_entry_month_are_features_only_when_asked_for(tmp_path, taught)
     with pytest.raises(InputError, match="site_column"):
         train(site, tmp_path, asked)
     train(site, tmp_path, asked, site_column="person_source_value")
-    manifest = PediatricModel.load(tmp_path / "model").manifest
+    manifest = load_model(tmp_path / "model", PediatricManifest).manifest
     assert manifest.sites == ["A", "B"]
     optional = {"entry_month", "site_0", "site_1"}
     assert optional <= set(manifest.columns())
-    assert optional.isdisjoint(PediatricModel.load(taught[2]).manifest.columns())
+    assert optional.isdisjoint(load_model(taught[2], PediatricManifest).manifest.columns())
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from pathlib import Path
 
 import sqlalchemy as sa
@@ -46,6 +46,11 @@ def connect(address: Address, settings: DatabaseSettings) -> Iterator[Backend]:
             if engine is not address:
                 stack.enter_context(backend.tuned())
         yield backend
+
+
+def in_memory(settings: DatabaseSettings) -> AbstractContextManager[Backend]:
+    """Connect to an empty DuckDB that ends with the connection."""
+    return connect(sa.create_engine("duckdb:///:memory:", poolclass=sa.NullPool), settings)
 
 
 def looks_like_a_url(address: str) -> bool:

@@ -1,5 +1,6 @@
 """A hospital's own causal effect, borrowing from other hospitals (Latent-TL, Wu et al. 2024)."""
 
+from pasc_omop.methods.evaluation import Interval
 from pasc_omop.methods.transfer.cells import Cells
 from pasc_omop.methods.transfer.coordinator import coordinate
 from pasc_omop.methods.transfer.gaps import Status
@@ -10,7 +11,6 @@ from pasc_omop.methods.transfer.requests import OPEN_SLOTS, STATISTICS, answer_s
 from pasc_omop.methods.transfer.results import (
     Diagnostics,
     Effect,
-    Interval,
     TransferEffect,
     TransferResult,
 )

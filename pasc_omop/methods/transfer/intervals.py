@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from pasc_omop.methods.arrays import Flags, Floats
-from pasc_omop.methods.calibration import Z_95
+from pasc_omop.methods.evaluation import Z_95
 from pasc_omop.methods.transfer.borrowing import Borrowed, borrow
 from pasc_omop.methods.transfer.evidence import Evidence
 

@@ -6,12 +6,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from pasc_omop.methods.evaluation import Interval
 from pasc_omop.methods.network import converse
 from pasc_omop.methods.transfer.cells import Cells
 from pasc_omop.methods.transfer.coordinator import coordinate
 from pasc_omop.methods.transfer.patients import read_patients
 from pasc_omop.methods.transfer.plan import TransferPlan
-from pasc_omop.methods.transfer.results import Effect, Interval, TransferEffect, TransferResult
+from pasc_omop.methods.transfer.results import Effect, TransferEffect, TransferResult
 from pasc_omop.methods.transfer.site import LocalSites, TransferSite
 
 _CLASS = "all"

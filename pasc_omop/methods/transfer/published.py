@@ -12,11 +12,10 @@ import pandas as pd
 
 from pasc_omop.errors import InputError
 from pasc_omop.methods.arrays import Flags, Floats
-from pasc_omop.methods.calibration import Z_95
+from pasc_omop.methods.evaluation import Z_95, Interval
 from pasc_omop.methods.transfer.gaps import Status, reasons
 from pasc_omop.methods.transfer.lasso import lasso_weights
 from pasc_omop.methods.transfer.patients import Patients, read_patients
-from pasc_omop.methods.transfer.results import Interval
 from pasc_omop.methods.transfer.solvers import fit_logistic, predict
 from pasc_omop.methods.transfer.weighting import LEAST_ARM
 

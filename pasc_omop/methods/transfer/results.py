@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 import pandas as pd
 
+from pasc_omop.methods.evaluation import Interval
+
 
 @dataclass(frozen=True, eq=False)
 class TransferResult:
@@ -35,15 +37,6 @@ class Diagnostics:
             pd.concat([part.balance for part in parts], ignore_index=True),
             pd.concat([part.overlap for part in parts], ignore_index=True),
         )
-
-
-@dataclass(frozen=True)
-class Interval:
-    """An estimate with its 95% limits."""
-
-    estimate: float
-    lower: float
-    upper: float
 
 
 @dataclass(frozen=True)

@@ -1,16 +1,13 @@
 """The adult model: what another site needs in order to build the same features and score them."""
 
-from dataclasses import dataclass
-from pathlib import Path
 from typing import ClassVar
 
-import xgboost
 from pydantic import BaseModel, Field
 
 from pasc_omop.clinical.settings import ConceptId
 from pasc_omop.studies.adult.features import Layout
 from pasc_omop.studies.adult.settings import Definition
-from pasc_omop.studies.model_folder import Manifest, load_model, save_model
+from pasc_omop.studies.model_folder import Manifest, Model
 
 
 class Feature(BaseModel):
@@ -39,14 +36,4 @@ class AdultManifest(Manifest):
         return self.layout.columns
 
 
-@dataclass(frozen=True)
-class AdultModel:
-    manifest: AdultManifest
-    booster: xgboost.Booster
-
-    @classmethod
-    def load(cls, folder: Path) -> "AdultModel":
-        return cls(*load_model(folder, AdultManifest))
-
-    def save(self, folder: Path) -> None:
-        save_model(folder, self.manifest, self.booster)
+AdultModel = Model[AdultManifest]

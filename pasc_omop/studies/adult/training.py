@@ -8,7 +8,8 @@ import pandas as pd
 import xgboost
 
 from pasc_omop.clinical.site import Site
-from pasc_omop.methods.boosting import fit_booster, predict, shap_values
+from pasc_omop.methods.boosting import NO_FOLD, fit_booster, predict, shap_values
+from pasc_omop.methods.threads import side_by_side
 from pasc_omop.studies.adult.cohort import Labels
 from pasc_omop.studies.adult.features import Layout, build_window_vectors
 from pasc_omop.studies.adult.settings import AdultSettings
@@ -16,8 +17,6 @@ from pasc_omop.studies.model_use import named_concepts
 
 logger = logging.getLogger(__name__)
 
-#: Holding out this fold holds out nobody.
-_NO_FOLD = -1
 #: Exact SHAP values are dear, and their means settle long before this many people.
 _SHAP_PEOPLE = 4000
 _PREDICTED_AT_ONCE = 100_000
@@ -65,7 +64,7 @@ def train(site: Site, settings: AdultSettings, labels: Labels) -> Training:
     large = min(labels.labelled, labels.uncoded) >= settings.holdout_labelled * settings.folds
     folds = [0] if large else list(range(settings.folds))
     logger.info("Rolling up concepts and selecting features")
-    layouts = select_features(site, settings, [*folds, _NO_FOLD])
+    layouts = select_features(site, settings, [*folds, NO_FOLD])
 
     # One pass over the events serves every fold.
     packed = Layout(sorted({id_ for layout in layouts.values() for id_ in layout.concept_ids}))
@@ -77,26 +76,28 @@ def train(site: Site, settings: AdultSettings, labels: Labels) -> Training:
         by_name = pd.Index(packed.columns).get_indexer(pd.Index(layout.columns))
         return np.ascontiguousarray(packed.unpack(rows)[:, by_name])
 
-    parameters = settings.boosting.model_dump(exclude={"trees"})
-    scores = pd.Series(np.nan, index=windows.index)
-    for number, (fold, layout) in enumerate(layouts.items()):
-        logger.info("Fitting and validating", extra={"progress": (number, len(layouts))})
+    def fit(fold: int) -> xgboost.Booster:
         fitted = chosen[chosen["fold"] != fold]
-        booster = fit_booster(
-            inputs(fitted, layout),
+        return fit_booster(
+            inputs(fitted, layouts[fold]),
             fitted["labelled"].to_numpy(np.int64),
-            layout.columns,
+            layouts[fold].columns,
             trees=settings.boosting.trees,
-            parameters=parameters,
+            parameters=settings.boosting.model_dump(exclude={"trees"}),
             least_count=site.settings.least_count,
             seed=site.settings.seed,
         )
+
+    boosters = side_by_side(fit, list(layouts), "Fitting and validating")
+    scores = pd.Series(np.nan, index=windows.index)
+    for fold in folds:
         unseen = windows[windows["fold"] == fold]
         for first in range(0, len(unseen), _PREDICTED_AT_ONCE):
             batch = unseen.iloc[first : first + _PREDICTED_AT_ONCE]
-            scores[batch.index] = predict(booster, inputs(batch, layout))
+            scores[batch.index] = predict(boosters[fold], inputs(batch, layouts[fold]))
 
     logger.info("Explaining the model")
+    booster, layout = boosters[NO_FOLD], layouts[NO_FOLD]
     sample = chosen.sample(min(len(chosen), _SHAP_PEOPLE), random_state=site.settings.seed)
     explained = inputs(sample, layout)
     return Training(

@@ -1,8 +1,6 @@
 """The pediatric model: what another site needs in order to build its features and score them."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
-from pathlib import Path
 from typing import ClassVar, Literal
 
 import numpy as np
@@ -11,7 +9,7 @@ from numpy.typing import NDArray
 from pydantic import Field
 
 from pasc_omop.methods.boosting import Sparse, shap_values
-from pasc_omop.studies.model_folder import Manifest, load_model, save_model
+from pasc_omop.studies.model_folder import Manifest, Model
 from pasc_omop.studies.pediatric.features import Cut, Layout
 from pasc_omop.studies.pediatric.settings import Definition, Diagnosis
 
@@ -40,17 +38,7 @@ class PediatricManifest(Manifest):
         return self.layout.columns
 
 
-@dataclass(frozen=True)
-class PediatricModel:
-    manifest: PediatricManifest
-    booster: xgboost.Booster
-
-    @classmethod
-    def load(cls, folder: Path) -> "PediatricModel":
-        return cls(*load_model(folder, PediatricManifest))
-
-    def save(self, folder: Path) -> None:
-        save_model(folder, self.manifest, self.booster)
+PediatricModel = Model[PediatricManifest]
 
 
 def explained(

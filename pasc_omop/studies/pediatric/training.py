@@ -14,13 +14,13 @@ from pasc_omop.clinical.site import Site
 from pasc_omop.methods import model_choice
 from pasc_omop.methods.arrays import Integers
 from pasc_omop.methods.boosting import NO_FOLD, Sparse, class_probabilities, fit_booster
+from pasc_omop.methods.threads import side_by_side
 from pasc_omop.studies import model_use
 from pasc_omop.studies.pediatric import features
 from pasc_omop.studies.pediatric.features import Cut, Layout
 from pasc_omop.studies.pediatric.scoring import Scorer
 from pasc_omop.studies.pediatric.selection import Tree, build_hierarchies
 from pasc_omop.studies.pediatric.settings import DOMAINS, Diagnosis, Domain, PediatricSettings
-from pasc_omop.studies.pediatric.threads import side_by_side
 
 logger = logging.getLogger(__name__)
 
