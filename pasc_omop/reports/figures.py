@@ -1,70 +1,55 @@
-"""Figures as inline SVG, in Okabe and Ito's colours, with line styles that also tell them apart."""
+"""Figures as inline SVG, in Okabe and Ito's colours, with line styles that also tell them apart.
+
+Each is one panel that a phone can show whole, and the page lays them out. A figure for which the
+gate left nothing to draw is an empty string. Matplotlib is slow to import, and a run without a
+report need not pay for it, so import this module only when drawing.
+"""
 
 import io
 from collections.abc import Mapping
-from itertools import cycle
 
 import numpy as np
 import pandas as pd
 from matplotlib import rc_context
 from matplotlib.axes import Axes
+from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.figure import Figure
-from matplotlib.ticker import NullFormatter, PercentFormatter, StrMethodFormatter
+from matplotlib.ticker import NullLocator, PercentFormatter, StrMethodFormatter
 
 from pasc_omop.disclosure import Released
+from pasc_omop.methods.evaluation import Z_95
 
-BLUE, ORANGE, GREEN, GREY = "#0072B2", "#D55E00", "#009E73", "#555555"
-_WIDE = 9.4
-_LINES = ((ORANGE, "-"), (BLUE, "--"), (GREEN, ":"))
-
-
-def _axes(xlabel: str, ylabel: str, *, width: float = 4.6) -> Axes:
-    # Fixed margins: a layout engine would draw every figure twice.
-    figure = Figure(figsize=(width, 3.7))
-    axes = figure.add_axes((0.8 / width, 0.14, 1 - 0.95 / width, 0.72))
-    axes.set(xlabel=xlabel, ylabel=ylabel)
-    return _styled(axes)
+_BLUE, _ORANGE, _GREEN, _BLACK = "#0072B2", "#D55E00", "#009E73", "#1c2430"
+_LINES = ((_ORANGE, "-"), (_BLUE, "--"), (_GREEN, ":"))
+_RATES = {"false_alarm_rate": "False alarms", "recall": "Recall", "precision": "Precision"}
+#: A funnel's axes: the risk ratio from 1/8 to 8, and its logarithm's standard error.
+_FUNNEL_REACH, _FUNNEL_HEIGHT = np.log(8), 1.5
 
 
-def _styled(axes: Axes) -> Axes:
+def _axes(xlabel: str, ylabel: str, size: tuple[float, float] = (4.4, 3.4)) -> Axes:
+    # Fixed margins, in inches: a layout engine would draw every figure twice.
+    left, right, bottom, top = (0.75, 0.2, 0.48, 0.45) if size[0] > 3 else (0.55, 0.05, 0.45, 0.1)
+    width, height = size
+    axes = Figure(figsize=size).add_axes(
+        (left / width, bottom / height, 1 - (left + right) / width, 1 - (bottom + top) / height)
+    )
+    axes.set(xlabel=xlabel, ylabel=ylabel, axisbelow=True)
+    # Labels, even an empty title, measure every tick to place themselves unless told where to go.
+    axes.xaxis.set_label_coords(0.5, -0.28 / (height - bottom - top))
+    axes.yaxis.set_label_coords((0.17 - left) / (width - left - right), 0.5)
+    axes.set_title("", y=1)
     axes.spines[["top", "right"]].set_visible(False)
     axes.grid(color="#e6e6e6", linewidth=0.6)
-    axes.set_axisbelow(True)
     return axes
 
 
-def panels(figure: Figure, count: int, across: int, height: float) -> list[Axes]:
-    """Fill a wide figure with `count` panels, each `height` inches high, that share a y axis."""
-    down = -(-count // across)
-    tall = down * height + 0.4
-    figure.set_size_inches(_WIDE, tall)
-    margins = {"left": 0.13, "right": 0.99, "bottom": 0.5 / tall, "top": 1 - 0.65 / tall}
-    grid = figure.subplots(
-        down,
-        min(count, across),
-        sharey=True,
-        squeeze=False,
-        gridspec_kw={**margins, "wspace": 0.12, "hspace": 0.85 / (height - 0.75)},
-    )
-    for spare in grid.flat[count:]:
-        spare.remove()
-    return [_styled(axes) for axes in grid.flat[:count]]
-
-
-def _svg(axes: Axes, *, legend_above: bool = True) -> str:
+def _svg(axes: Axes) -> str:
     if axes.get_legend_handles_labels()[0]:
-        if legend_above:
-            axes.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=2, frameon=False, fontsize=9)
-        else:
-            axes.legend(loc="lower right", fontsize=9)
+        axes.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=2, frameon=False, borderpad=0)
     assert isinstance(axes.figure, Figure)
-    return as_svg(axes.figure)
-
-
-def as_svg(figure: Figure) -> str:
     text = io.StringIO()
     with rc_context({"svg.fonttype": "none", "svg.hashsalt": "pasc_omop"}):
-        figure.savefig(
+        axes.figure.savefig(
             text, format="svg", metadata=dict.fromkeys(("Date", "Creator", "Format", "Type"))
         )
     return text.getvalue()[text.getvalue().index("<svg") :]
@@ -75,7 +60,7 @@ def _numbers(table: Released) -> pd.DataFrame:
 
 
 def _mark_threshold(axes: Axes, threshold: float) -> None:
-    axes.axvline(threshold, color=GREY, linewidth=1, label=f"Threshold, {threshold}")
+    axes.axvline(threshold, color=_BLACK, linewidth=1.3, label=f"Threshold, {threshold}")
 
 
 def score_histogram(
@@ -87,17 +72,14 @@ def score_histogram(
         return ""
     axes = _axes(score, "People (log scale)")
     width = (frame["score_to"] - frame["score_from"]) * 0.9 / len(series)
-    colours = (BLUE, ORANGE)[-len(series) :]
+    colours = (_BLUE, _ORANGE)[-len(series) :]
     for place, ((column, label), colour) in enumerate(zip(series.items(), colours, strict=True)):
         left = frame["score_from"] + (place + 0.05) * width
         axes.bar(left, frame[column], width, align="edge", color=colour, label=label)
-    axes.set(
-        yscale="log",
-        xlim=(0, 1),
-        ylim=(10 ** np.floor(np.log10(np.nanmin(frame[list(series)]) / 2)), None),
-    )
+    floor = 10 ** np.floor(np.log10(np.nanmin(frame[list(series)]) / 2))
+    axes.set(yscale="log", xlim=(0, 1), ylim=(floor, None))
     axes.yaxis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
-    axes.yaxis.set_minor_formatter(NullFormatter())
+    axes.yaxis.set_minor_locator(NullLocator())
     _mark_threshold(axes, threshold)
     return _svg(axes)
 
@@ -109,12 +91,15 @@ def share_over_time(table: Released, day_column: str) -> str:
         return ""
     step = frame.index.to_series().diff().min()
     frame = frame.reindex(pd.date_range(frame.index[0], frame.index[-1], freq=step))
-    axes = _axes("First day of the window", "Over the threshold", width=_WIDE)
+    axes = _axes("First day of the window", "People flagged")
     axes.fill_between(
-        frame.index, frame["share_lower"], frame["share_upper"], color=BLUE, alpha=0.2, linewidth=0
+        frame.index, frame["share_lower"], frame["share_upper"], color=_BLUE, alpha=0.2, linewidth=0
     )
-    axes.plot(frame.index, frame["share"], color=BLUE, marker="o", markersize=2.5)
+    axes.plot(frame.index, frame["share"], color=_BLUE, marker="o", markersize=2)
     axes.set_ylim(0)
+    dates = AutoDateLocator(minticks=3, maxticks=7)  # type: ignore[no-untyped-call]
+    axes.xaxis.set_major_locator(dates)
+    axes.xaxis.set_major_formatter(ConciseDateFormatter(dates))  # type: ignore[no-untyped-call]
     axes.yaxis.set_major_formatter(PercentFormatter(1))
     return _svg(axes)
 
@@ -122,60 +107,75 @@ def share_over_time(table: Released, day_column: str) -> str:
 def threshold_choice(table: Released, threshold: float) -> str:
     """Draw recall, false_alarm_rate and their difference against threshold."""
     frame = _numbers(table)
-    curves = {
-        "Detection": frame["recall"],
-        "False alarms": frame["false_alarm_rate"],
-        "Youden index": frame["recall"] - frame["false_alarm_rate"],
-    }
-    axes = _axes("Threshold", "Rate")
+    curves = {_RATES[rate]: frame[rate] for rate in ("recall", "false_alarm_rate")}
+    curves["Youden index"] = frame["recall"] - frame["false_alarm_rate"]
+    axes = _axes("Threshold", "Share of people")
     for (label, curve), (colour, style) in zip(curves.items(), _LINES, strict=True):
         axes.plot(frame["threshold"], curve, style, color=colour, linewidth=2, label=label)
     axes.set(xlim=(0, 1), ylim=(0, 1.02))
+    axes.yaxis.set_major_formatter(PercentFormatter(1))
     _mark_threshold(axes, threshold)
     return _svg(axes)
 
 
-def roc(curves: Mapping[str, Released]) -> str:
-    """Draw recall against false_alarm_rate, for tables ordered by rising threshold."""
-    axes = _axes("False-alarm rate", "Detection rate")
-    axes.plot([0, 1], [0, 1], color="#bbbbbb", linewidth=0.8)
-    for (label, table), (colour, style) in zip(curves.items(), cycle(_LINES)):
-        points = _numbers(table)[["false_alarm_rate", "recall"]].dropna().to_numpy()
-        if len(points):
-            axes.plot(*np.vstack([points, [0, 0]]).T, style, color=colour, linewidth=2, label=label)
-    axes.set(xlim=(0, 1), ylim=(0, 1.02))
-    return _svg(axes, legend_above=False)
-
-
-def curves_by_fold(tables: Mapping[str, Released], x: str, y: str) -> str:
-    """Draw one rate against another in a panel for each table: every `fold`, and "all" in bold."""
-    names = {"false_alarm_rate": "False-alarm rate", "recall": "Recall", "precision": "Precision"}
-    figure = Figure()
-    drawn = panels(figure, len(tables), len(tables), 3)
-    for axes, (title, table) in zip(drawn, tables.items(), strict=True):
-        for fold in table.frame["fold"].unique():
-            points = _numbers(table.where(fold=fold))[[x, y]].dropna().to_numpy()
+def rate_curves(tables: Mapping[str, Released], x: str, y: str) -> str:
+    """Draw one rate against another for each table, in which any `fold` but "all" is faint."""
+    axes = _axes(_RATES[x], _RATES[y])
+    for (label, table), (colour, style) in zip(tables.items(), _LINES, strict=False):
+        frame = table.frame.dropna(subset=[x, y])
+        for fold, rows in frame.groupby("fold") if "fold" in frame else [("all", frame)]:
+            points = rows[[x, y]].to_numpy(float).T
             if fold == "all":
-                axes.plot(*points.T, color=ORANGE, linewidth=2.2, label="All folds", zorder=3)
+                axes.plot(*points, style, color=colour, linewidth=2.2, label=label, zorder=3)
             else:
-                label = "Each fold" if fold == "1" else None
-                axes.plot(*points.T, color=BLUE, linewidth=0.9, alpha=0.7, label=label)
-        axes.set(title=title, xlabel=names[x], xlim=(-0.02, 1.02), ylim=(0, 1.02))
-    drawn[0].set_ylabel(names[y])
-    return _svg(drawn[0], legend_above=False)
+                axes.plot(*points, color=colour, linewidth=0.7, alpha=0.25)
+    if not any(len(line.get_xydata()) for line in axes.lines):  # type: ignore[arg-type]
+        return ""
+    axes.set(xlim=(0, 1.01), ylim=(0, 1.02))
+    for axis in (axes.xaxis, axes.yaxis):
+        axis.set_major_formatter(PercentFormatter(1))
+    return _svg(axes)
 
 
 def labelled_points(table: Released) -> str:
     """Draw x and y, with each point's `group` beside it and a colour for each `cohort`."""
-    frame = table.frame
     axes = _axes("First axis", "Second axis")
-    for (cohort, rows), colour, marker in zip(
-        frame.groupby("cohort", sort=False), (ORANGE, BLUE), "os", strict=False
-    ):
+    cohorts = table.frame.groupby("cohort", sort=False)
+    # One cohort's names go above and the other's below, since their classes may coincide.
+    marks = ((_ORANGE, "o", 7), (_BLUE, "s", -14))
+    for (cohort, rows), (colour, marker, rise) in zip(cohorts, marks, strict=False):
         x, y = rows["x"].to_numpy(float), rows["y"].to_numpy(float)
         axes.plot(x, y, marker, color=colour, markersize=8, label=cohort)
         for name, point in zip(rows["group"], zip(x, y, strict=True), strict=True):
-            axes.annotate(name, point, (0, 8), textcoords="offset points", ha="center", fontsize=9)
+            axes.annotate(name, point, (0, rise), textcoords="offset points", ha="center", size=9)
     axes.margins(0.2)
     axes.set_aspect("equal", adjustable="datalim")
     return _svg(axes)
+
+
+def funnels(controls: Released, nulls: Released) -> dict[str, str]:
+    """Draw each site's negative controls against the limits of significance, raw and calibrated."""
+    axes = _axes("Risk ratio", "Standard error", (2.1, 2))
+    axes.set(
+        xlim=(-_FUNNEL_REACH, _FUNNEL_REACH), ylim=(0, _FUNNEL_HEIGHT), yticks=[0, 0.5, 1, 1.5]
+    )
+    axes.set_xticks(np.log([0.25, 1, 4]), ["0.25", "1", "4"])
+    # Down the left limit and up the right one.
+    signed = np.linspace(-_FUNNEL_HEIGHT, _FUNNEL_HEIGHT, 60)
+    (calibrated,) = axes.plot([], [], color=_ORANGE, linewidth=2.4, alpha=0.7)
+    axes.plot(Z_95 * signed, abs(signed), "--", color=_BLACK, linewidth=0.9)
+    (dots,) = axes.plot([], [], ".", color=_BLUE, markersize=3.5, alpha=0.7, clip_on=False)
+
+    # Making axes costs more than drawing them, so every site has its turn on the same ones.
+    biases = _numbers(nulls)[["bias_mean", "bias_sd"]].to_numpy()
+    bias = dict(zip(nulls.frame["site"], biases, strict=True))
+    drawn = {}
+    for site, own in controls.frame.dropna(subset=["log_rr", "se_log_rr"]).groupby("site"):
+        dots.set_data(
+            own["log_rr"].to_numpy(float).clip(-_FUNNEL_REACH, _FUNNEL_REACH),
+            own["se_log_rr"].to_numpy(float).clip(max=_FUNNEL_HEIGHT),
+        )
+        mean, spread = bias[site]
+        calibrated.set_data(mean + Z_95 * np.sign(signed) * np.hypot(signed, spread), abs(signed))
+        drawn[str(site)] = _svg(axes)
+    return drawn

@@ -13,10 +13,15 @@ import pandas as pd
 
 from pasc_omop.disclosure import DisclosureError, Released
 from pasc_omop.files import write_together
-from pasc_omop.reports import formats
+from pasc_omop.reports import formats, layout
 
 PAGE = "report.html"
 SUMMARY = "summary.json"
+_FILTERS: tuple[Callable[..., object], ...] = (
+    *(formats.number, formats.percent, formats.per_thousand, formats.class_name),
+    *(formats.interval, formats.difference, formats.calibrated_ratio),
+    *(layout.by, layout.commonest, layout.significant, layout.site_columns, layout.scale),
+)
 
 
 def page_environment(template: Path) -> jinja2.Environment:
@@ -24,6 +29,7 @@ def page_environment(template: Path) -> jinja2.Environment:
     return jinja2.Environment(
         loader=jinja2.FileSystemLoader([template.parent, Path(__file__).parent]),
         autoescape=True,
+        extensions=["jinja2.ext.do"],
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
@@ -101,15 +107,11 @@ class Report:
 
     def _page(self) -> str:
         environment = page_environment(self.template)
-        environment.filters.update(
-            count=partial(formats.count, least_count=self.provenance.least_count),
-            number=formats.number,
-            percent=formats.percent,
-            interval=formats.interval,
-            per_thousand=formats.per_thousand,
-            difference=formats.difference,
-            heat=partial(formats.heat, least_count=self.provenance.least_count),
-        )
+        environment.filters.update({use.__name__: use for use in _FILTERS})
+        for use in (formats.count, formats.heat):
+            environment.filters[use.__name__] = partial(
+                use, least_count=self.provenance.least_count
+            )
         return environment.get_template(self.template.name).render(
             tables=self.tables,
             summary=self.summary,

@@ -1,16 +1,18 @@
 """The demo, from a wheel alone, and each of its pages in a real browser."""
 
 import json
-import os
 import re
-import shutil
 import subprocess
 import sys
 import zipfile
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
+from threading import Thread
 
 import pytest
 
+from tests.reports.browser import chromium
 from tests.support.command import pasc_omop as command
 
 
@@ -44,30 +46,30 @@ def test_the_wheel_alone_runs_the_demo(demo):
     )
 
 
-def console_of(page, profile):
-    if not (browser := shutil.which("chromium") or shutil.which("chromium-browser")):
-        missing = "Chromium is not installed"
-        pytest.fail(missing) if os.environ.get("CI") else pytest.skip(missing)
-    quiet = "headless disable-gpu disable-quic no-first-run disable-background-networking"
-    quiet += " disable-component-update disable-sync enable-logging=stderr dump-dom"
-    flags = [f"--{flag}" for flag in quiet.split()] + ["--no-sandbox"] * (os.geteuid() == 0)
-    done = subprocess.run(
-        [browser, *flags, f"--user-data-dir={profile}", page.as_uri()],
-        capture_output=True,
-        text=True,
-        timeout=120,
-    )
-    assert "</main>" in done.stdout
-    return [line for line in done.stderr.splitlines() if ":CONSOLE" in line]
+@pytest.fixture
+def server(tmp_path):
+    """The address of a server that has an empty style sheet, `a.css`."""
+    (tmp_path / "a.css").touch()
+    files = partial(SimpleHTTPRequestHandler, directory=tmp_path)
+    with ThreadingHTTPServer(("127.0.0.1", 0), files) as running:
+        Thread(target=running.serve_forever).start()
+        yield f"http://127.0.0.1:{running.server_port}"
+        running.shutdown()
 
 
-def test_no_page_logs_an_error_or_asks_the_network(demo, tmp_path):
-    # A page's own policy blocks every request, and the browser then says so on the console.
-    out, _ = demo
-    for page in (out / "index.html", *pages(out)):
-        assert console_of(page, tmp_path) == []
-    spoilt = (
-        (out / "index.html").read_text().replace("<main>", '<main><img src="http://127.0.0.1:1/">')
-    )
-    (tmp_path / "spoilt.html").write_text(spoilt)
-    assert console_of(tmp_path / "spoilt.html", tmp_path) != []
+def test_no_page_logs_an_error_makes_a_request_or_overflows_a_phone(demo, server, tmp_path):
+    index = demo[0] / "index.html"
+    # Without the page's own policy, which would turn a request into a console error.
+    unguarded = re.sub(r'<meta http-equiv="Content-Security-Policy".*?>', "", index.read_text())
+    planted = {
+        "console": "<script>console.error('planted')</script>",
+        "request": f'<link rel="stylesheet" href="{server}/a.css">',
+        "overflow": '<p style="width: 500px">Too wide</p>',
+    }
+    with chromium(tmp_path / "profile") as browser:
+        for page in (index, *pages(demo[0])):
+            assert browser.faults(page) == {}, page
+        for kind, fault in planted.items():
+            spoilt = tmp_path / f"{kind}.html"
+            spoilt.write_text(unguarded.replace("<main>", f"<main>{fault}"))
+            assert list(browser.faults(spoilt)) == [kind]

@@ -60,14 +60,13 @@ def adult_report(
 
 
 def _draw(tables: dict[str, Released], threshold: float, settings: AdultSettings) -> dict[str, str]:
-    # Matplotlib takes half a second to import, which a run without a report need not pay.
     from pasc_omop.reports import figures
 
     scores = tables["score_distribution"]
     before = f"{settings.historical_start.year} to {settings.historical_end.year}"
     drawn = {
         "controls": figures.score_histogram(
-            scores, {"matched_historical": before, "matched_study": "From entry on"}, threshold
+            scores, {"matched_historical": before, "matched_study": "After COVID-19"}, threshold
         ),
         "distribution": figures.score_histogram(scores, {"cohort": "The cohort"}, threshold),
         "timeline": figures.share_over_time(tables["by_window"], "window_start"),
@@ -75,5 +74,5 @@ def _draw(tables: dict[str, Released], threshold: float, settings: AdultSettings
     if "thresholds" in tables:
         curves = {label: tables["thresholds"].where(unit=unit) for unit, label in UNITS.items()}
         drawn["threshold"] = figures.threshold_choice(curves[UNITS["person"]], threshold)
-        drawn["roc"] = figures.roc(curves)
+        drawn["roc"] = figures.rate_curves(curves, "false_alarm_rate", "recall")
     return drawn

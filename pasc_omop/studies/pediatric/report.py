@@ -68,7 +68,6 @@ def pediatric_report(
 def _draw(
     tables: dict[str, Released], outcomes: dict[str, str], settings: PediatricSettings
 ) -> dict[str, str]:
-    # Matplotlib takes half a second to import, which a run without a report need not pay.
     from pasc_omop.reports import figures
 
     series = {"none": "No diagnosis", "diagnosed": "Diagnosed"}
@@ -79,6 +78,6 @@ def _draw(
     }
     if "thresholds" in tables:
         curves = {label: tables["thresholds"].where(outcome=o) for o, label in outcomes.items()}
-        drawn["roc"] = figures.curves_by_fold(curves, "false_alarm_rate", "recall")
-        drawn["precision"] = figures.curves_by_fold(curves, "recall", "precision")
+        drawn["roc"] = figures.rate_curves(curves, "false_alarm_rate", "recall")
+        drawn["precision"] = figures.rate_curves(curves, "recall", "precision")
     return drawn
