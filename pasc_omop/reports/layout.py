@@ -6,8 +6,6 @@ from math import ceil, floor
 from operator import itemgetter
 from typing import Any
 
-from pasc_omop.methods.evaluation import Z_95
-
 Row = Mapping[str, Any]
 
 #: Longer names than this, in letters, would push a table's columns off the page.
@@ -41,8 +39,9 @@ def commonest(rows: Iterable[Row], most: int) -> list[Row]:
 
 def significant(controls: Iterable[Row]) -> list[float | None]:
     """Return the shares of ratios with p < 0.05, as estimated and then after calibration."""
-    known = [row for row in controls if row["se_log_rr"]]
-    raw = [abs(row["log_rr"]) > Z_95 * row["se_log_rr"] for row in known]
+    known = [row for row in controls if None not in (row["ratio_lower"], row["ratio_upper"])]
+    # By the interval, which is not symmetric, because the calibrated p-value goes by it too.
+    raw = [not row["ratio_lower"] <= 1 <= row["ratio_upper"] for row in known]
     calibrated = [row["calibrated_p"] < 0.05 for row in known if row["calibrated_p"] is not None]
     return [sum(found) / len(found) if found else None for found in (raw, calibrated)]
 

@@ -1,7 +1,7 @@
 """A report's folder: report.html, summary.json and a CSV file for each table."""
 
 import json
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import asdict, dataclass
 from functools import partial
@@ -34,6 +34,10 @@ def page_environment(template: Path) -> jinja2.Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
+
+
+def by_name(tables: Iterable[Released]) -> dict[str, Released]:
+    return {table.name: table for table in tables}
 
 
 @dataclass(frozen=True)

@@ -26,8 +26,8 @@ def test_the_commonest_items_are_gathered_by_the_class_that_they_mark():
 
 
 def test_controls_without_a_ratio_are_left_out_of_the_significant_share():
-    columns = ("log_rr", "se_log_rr", "calibrated_p")
-    controls = [(-0.2, 0.1, 0.3), (0.19, 0.1, 0.4), (None, None, None)]
+    columns = ("ratio_lower", "ratio_upper", "calibrated_p")
+    controls = [(0.6, 0.99, 0.3), (0.99, 1.5, 0.4), (None, None, None)]
     assert layout.significant(dict(zip(columns, row, strict=True)) for row in controls) == [0.5, 0]
     assert layout.significant([]) == [None, None]
 

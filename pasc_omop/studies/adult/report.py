@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from pasc_omop.disclosure import Released
-from pasc_omop.reports.output import Provenance, Report
+from pasc_omop.reports.output import Provenance, Report, by_name
 from pasc_omop.studies.adult.model import AdultManifest
 from pasc_omop.studies.adult.settings import AdultSettings
 
@@ -16,13 +16,9 @@ UNITS = {
 }
 
 
-def _named(tables: list[Released]) -> dict[str, Released]:
-    return {table.name: table for table in tables}
-
-
 def accuracy(tables: list[Released]) -> dict[str, Any]:
     """Return the headline figures of a validation, under the names that summary.json gives them."""
-    named = _named(tables)
+    named = by_name(tables)
     figures = {"labelled": named["labels"].row["labelled"]}
     for unit in UNITS:
         row = named["discrimination"].where(unit=unit, grouping="All").row
@@ -38,7 +34,7 @@ def adult_report(
     manifest: AdultManifest,
     threshold: float,
 ) -> Report:
-    named = _named(tables)
+    named = by_name(tables)
     prevalence = {row["comparison"]: row for row in named["prevalence"].rows}
     figures = {
         "people": prevalence["all_windows"]["people"],
@@ -49,21 +45,21 @@ def adult_report(
         "prevalence": prevalence,
         "model_run_id": manifest.provenance.get("run_id"),
     }
+    before = f"{settings.historical_start.year} to {settings.historical_end.year}"
     return Report(
         Path(__file__).with_name("report.html.j2"),
         named,
         figures,
         provenance,
-        draw=partial(_draw, named, threshold, settings),
-        context={"settings": settings, "model": manifest, "units": UNITS},
+        draw=partial(_draw, named, threshold, before),
+        context={"settings": settings, "model": manifest, "units": UNITS, "before": before},
     )
 
 
-def _draw(tables: dict[str, Released], threshold: float, settings: AdultSettings) -> dict[str, str]:
+def _draw(tables: dict[str, Released], threshold: float, before: str) -> dict[str, str]:
     from pasc_omop.reports import figures
 
     scores = tables["score_distribution"]
-    before = f"{settings.historical_start.year} to {settings.historical_end.year}"
     drawn = {
         "controls": figures.score_histogram(
             scores, {"matched_historical": before, "matched_study": "After COVID-19"}, threshold

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from pasc_omop.disclosure import Released
-from pasc_omop.reports.output import Provenance, Report
+from pasc_omop.reports.output import Provenance, Report, by_name
 from pasc_omop.studies.pediatric.features import FAMILIES
 from pasc_omop.studies.pediatric.model import PediatricManifest
 from pasc_omop.studies.pediatric.settings import DIAGNOSES, PediatricSettings
@@ -17,7 +17,7 @@ _HEADLINE = ("xgboost", "any")
 
 def accuracy(tables: list[Released]) -> dict[str, Any]:
     """Return the headline figures of a validation, under the names that summary.json gives them."""
-    (areas,) = (table.where(fold="all") for table in tables if table.name == "discrimination")
+    areas = by_name(tables)["discrimination"].where(fold="all")
     figures: dict[str, Any] = {}
     for row in areas.rows:
         qualifiers = [name for name in (row["model"], row["outcome"]) if name not in _HEADLINE]
@@ -34,7 +34,7 @@ def pediatric_report(
     settings: PediatricSettings,
     manifest: PediatricManifest,
 ) -> Report:
-    named = {table.name: table for table in tables}
+    named = by_name(tables)
     flagged = {row["diagnosis"]: row for row in named["flagged"].rows}
     figures = {
         "people": flagged["all"]["children"],
