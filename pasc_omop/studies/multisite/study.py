@@ -17,7 +17,7 @@ from pasc_omop.database.results import Run
 from pasc_omop.database.workspace import Workspace
 from pasc_omop.disclosure import Declaration, Gate, Released
 from pasc_omop.methods.network import Arrays, Conversation, Request
-from pasc_omop.reports.output import Provenance, Report
+from pasc_omop.reports.output import Provenance, Report, by_name
 from pasc_omop.studies.multisite.plan import Plan, SiteCard
 
 _ATTRITION = Declaration("attrition", ("cohort", "criterion", "site"), ("people",))
@@ -100,7 +100,7 @@ def network_report(
         for cohort, left in card.attrition.items()
         for criterion, people in left.items()
     ).set_axis([*_ATTRITION.labels, *_ATTRITION.counts], axis="columns")
-    tables = {table.name: table for table in [gate.release(_ATTRITION, steps), *findings.tables]}
+    tables = by_name([gate.release(_ATTRITION, steps), *findings.tables])
     sites_by_caution: dict[str, list[str]] = {}
     for card in cards:
         for caution in card.cautions:
