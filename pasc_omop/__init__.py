@@ -13,10 +13,11 @@ if TYPE_CHECKING:
     from pasc_omop.jobs.demo import demo
     from pasc_omop.jobs.load import load
     from pasc_omop.jobs.multisite import demand, demand_class, subphenotypes
-    from pasc_omop.jobs.network import network_init, network_lead, network_site, network_status
+    from pasc_omop.jobs.network import network_init, network_lead, network_site
     from pasc_omop.jobs.pediatric import pediatric_score, pediatric_train
     from pasc_omop.jobs.settings import Settings
     from pasc_omop.jobs.sql import sql
+    from pasc_omop.jobs.status import network_status
     from pasc_omop.jobs.synth import synth
     from pasc_omop.jobs.upkeep import clean, migrate
 
@@ -45,6 +46,16 @@ __all__ = [
     "synth",
 ]
 
+#: The module of each job whose name does not start with it.
+_MODULES = {
+    "clean": "upkeep",
+    "demand": "multisite",
+    "demand_class": "multisite",
+    "migrate": "upkeep",
+    "network_status": "status",
+    "subphenotypes": "multisite",
+}
+
 # Without a handler, Python would print warnings for a caller who has not set up logging.
 logging.getLogger(__name__).addHandler(logging.NullHandler())
 
@@ -53,7 +64,5 @@ def __getattr__(name: str) -> object:
     # Each job is imported on first use, so that `--help` does not wait for XGBoost.
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    module = name.lower().partition("_")[0]
-    module = "multisite" if module in ("demand", "subphenotypes") else module
-    module = "upkeep" if module in ("clean", "migrate") else module
+    module = _MODULES.get(name, name.lower().partition("_")[0])
     return getattr(import_module(f"pasc_omop.jobs.{module}"), name)

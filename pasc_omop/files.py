@@ -9,6 +9,8 @@ from pathlib import Path
 
 from pasc_omop.errors import InputError, PascError
 
+PathLike = str | os.PathLike[str]
+
 MEGABYTE = 1_000_000
 #: How far down a table's header may be, below titles and empty rows.
 MAX_HEADER_LINE = 20

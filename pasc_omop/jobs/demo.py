@@ -11,14 +11,14 @@ import duckdb
 import pandas as pd
 
 from pasc_omop.federation.folder import Folder
-from pasc_omop.files import write_whole
+from pasc_omop.files import PathLike, write_whole
 from pasc_omop.jobs.adult import adult_score, adult_train
 from pasc_omop.jobs.multisite import StudyResult
 from pasc_omop.jobs.network import network_init
 from pasc_omop.jobs.participants import Coordinator, Hospital
 from pasc_omop.jobs.pediatric import pediatric_score, pediatric_train
 from pasc_omop.jobs.plans import STUDIES
-from pasc_omop.jobs.settings import PathLike, Settings
+from pasc_omop.jobs.settings import Settings
 from pasc_omop.jobs.synth import SimulatedHospital, synth
 from pasc_omop.methods.evaluation import Interval, auroc
 from pasc_omop.reports.output import PAGE, SUMMARY, page_environment

@@ -6,7 +6,7 @@ from pasc_omop.database.engines import looks_like_a_url
 from pasc_omop.database.loading import Loaded, load_export
 from pasc_omop.database.settings import DatabaseSettings
 from pasc_omop.errors import InputError
-from pasc_omop.jobs.settings import PathLike
+from pasc_omop.files import PathLike
 
 
 def load(

@@ -12,9 +12,10 @@ from pasc_omop.clinical.cohorts import stage_cohorts
 from pasc_omop.database.engines import Address
 from pasc_omop.database.results import Run
 from pasc_omop.errors import InputError
+from pasc_omop.files import PathLike
 from pasc_omop.jobs.plans import STUDIES, Extract, make_plan, take_extract
 from pasc_omop.jobs.runs import publishing, report_folder
-from pasc_omop.jobs.settings import PathLike, Settings
+from pasc_omop.jobs.settings import Settings
 from pasc_omop.methods.network import Arrays, Request, add_up, converse
 from pasc_omop.reports.output import Report
 from pasc_omop.studies.demand.new_child import class_probabilities

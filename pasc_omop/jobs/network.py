@@ -1,4 +1,4 @@
-"""`network init`, `site`, `lead` and `status`: a study among hospitals that share only a folder."""
+"""`network init`, `site` and `lead`: a study among hospitals that share only a folder."""
 
 import logging
 import time
@@ -13,9 +13,10 @@ from pasc_omop.errors import InputError, did_you_mean
 from pasc_omop.federation.folder import Folder, create
 from pasc_omop.federation.messages import MessageError
 from pasc_omop.federation.status import NetworkStatus, status
+from pasc_omop.files import PathLike
 from pasc_omop.jobs.participants import Coordinator, Hospital
 from pasc_omop.jobs.plans import STUDIES, make_plan
-from pasc_omop.jobs.settings import PathLike, Settings
+from pasc_omop.jobs.settings import Settings
 
 logger = logging.getLogger(__name__)
 
@@ -77,11 +78,6 @@ def network_lead(
     shared = Folder(Path(folder))
     _take_steps(Coordinator(shared, _key_folder(keys), Path(out)).step, wait)
     return status(shared)
-
-
-def network_status(folder: PathLike) -> NetworkStatus:
-    """Say where the study stands, who is awaited, and which files cannot be used."""
-    return status(Folder(Path(folder)), thorough=True)
 
 
 def _key_folder(keys: PathLike | None) -> Path:

@@ -22,6 +22,7 @@ from pasc_omop.jobs.plans import STUDIES, take_extract
 from pasc_omop.jobs.runs import publishing
 from pasc_omop.jobs.settings import Settings
 from pasc_omop.methods.network import Arrays, Request
+from pasc_omop.methods.threads import small_matrices
 from pasc_omop.reports.output import Report
 from pasc_omop.studies.multisite.plan import Plan, SiteCard
 from pasc_omop.studies.multisite.study import Findings, SitePart, coordinators_gate, network_report
@@ -80,6 +81,7 @@ class Coordinator(_Participant):
         self._out = writable_folder(out)
         self._leader: Leader[Findings] | None = None
 
+    @small_matrices()
     def step(self) -> int | None:
         """Return the open round, 0 before the first, or None once the report is written."""
         if self._leader is None:
@@ -125,6 +127,7 @@ class Hospital(_Participant):
                 )
             self._member.approve()
 
+    @small_matrices()
     def step(self) -> int | None:
         """Return the open round, 0 before the first, or None once the classes are published."""
         with self._member.turn():

@@ -3,9 +3,9 @@
 from pathlib import Path
 
 from pasc_omop.database.engines import Address
-from pasc_omop.files import writable_folder
+from pasc_omop.files import PathLike, writable_folder
 from pasc_omop.jobs.runs import publishing, report_folder
-from pasc_omop.jobs.settings import PathLike, Settings
+from pasc_omop.jobs.settings import Settings
 from pasc_omop.studies.model_folder import load_model
 from pasc_omop.studies.model_use import mark_trial
 from pasc_omop.studies.pediatric.model import PediatricManifest

@@ -8,8 +8,8 @@ from pasc_omop.clinical.concept_sets import Item
 from pasc_omop.clinical.site import Site, open_site
 from pasc_omop.database.engines import Address
 from pasc_omop.database.results import Run, start_run
-from pasc_omop.files import writable_folder
-from pasc_omop.jobs.settings import PathLike, Settings
+from pasc_omop.files import PathLike, writable_folder
+from pasc_omop.jobs.settings import Settings
 
 
 @contextmanager

@@ -1,6 +1,5 @@
 """All the settings, as a TOML file holds them."""
 
-import os
 import tomllib
 from collections.abc import Collection, Mapping
 from datetime import date
@@ -13,7 +12,7 @@ from pasc_omop.clinical.settings import SiteSettings
 from pasc_omop.database.engines import looks_like_a_url
 from pasc_omop.database.settings import SchemaName
 from pasc_omop.errors import InputError
-from pasc_omop.files import MEGABYTE, read_text
+from pasc_omop.files import MEGABYTE, PathLike, read_text
 from pasc_omop.options import FilePath, Options, beside_the_file
 from pasc_omop.studies.adult.settings import AdultSettings
 from pasc_omop.studies.demand.settings import DemandSettings
@@ -21,8 +20,6 @@ from pasc_omop.studies.pediatric.settings import PediatricSettings
 from pasc_omop.studies.subphenotypes.settings import SubphenotypeSettings
 
 MAX_SETTINGS_BYTES = 5 * MEGABYTE
-
-PathLike = str | os.PathLike[str]
 
 
 def _beside_the_file(address: SecretStr, info: ValidationInfo) -> SecretStr:

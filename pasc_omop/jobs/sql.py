@@ -18,9 +18,9 @@ from pasc_omop.database.script import Script, comment
 from pasc_omop.database.templates import DIALECTS, DUCKDB
 from pasc_omop.database.transcript import recording
 from pasc_omop.errors import InputError, did_you_mean
-from pasc_omop.files import writable_folder, write_together
+from pasc_omop.files import PathLike, writable_folder, write_together
 from pasc_omop.jobs.plans import STUDIES
-from pasc_omop.jobs.settings import PathLike, Settings
+from pasc_omop.jobs.settings import Settings
 from pasc_omop.jobs.synth import synth
 from pasc_omop.options import Options
 

@@ -9,8 +9,7 @@ from pasc_omop.clinical.settings import SiteSettings
 from pasc_omop.clinical.site import open_site
 from pasc_omop.database.loading import write_tables
 from pasc_omop.errors import InputError
-from pasc_omop.files import writable_folder, write_whole
-from pasc_omop.jobs.settings import PathLike
+from pasc_omop.files import PathLike, writable_folder, write_whole
 from pasc_omop.synthetic import simulate_site
 
 logger = logging.getLogger(__name__)

@@ -7,6 +7,8 @@ from typing import Any, Protocol, TypeAlias, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from pasc_omop.methods.threads import small_matrices
+
 Arrays: TypeAlias = Mapping[str, NDArray[np.floating[Any]]]
 Result = TypeVar("Result")
 
@@ -53,6 +55,7 @@ def together(conversations: Sequence[Conversation[Result]]) -> Conversation[list
     return [results[index] for index in range(len(conversations))]
 
 
+@small_matrices()
 def converse(conversation: Conversation[Result], network: Network) -> Result:
     """Put a conversation's rounds to the network, and return its result."""
     totals: Sequence[Arrays] | None = None

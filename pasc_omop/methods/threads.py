@@ -1,14 +1,17 @@
-"""Running training's scans and fits side by side.
+"""Using every core: independent pieces of work side by side, each on one thread.
 
-Each has its own seed and one thread, so no result depends on how many run at once. XGBoost,
-scikit-learn's trees and scipy's sparse products all release the interpreter's lock.
+So no result depends on how many run at once. XGBoost, scikit-learn's trees and the products of
+NumPy and SciPy all release the interpreter's lock.
 """
 
 import logging
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from typing import TypeVar
+
+from threadpoolctl import threadpool_limits
 
 logger = logging.getLogger(__name__)
 
@@ -29,17 +32,27 @@ def thread_count() -> int:
 
 
 def side_by_side(
-    function: Callable[[Item], Result], items: Sequence[Item], doing: str
+    function: Callable[[Item], Result], items: Sequence[Item], doing: str = ""
 ) -> dict[Item, Result]:
-    """Return `function` of each item, logging progress under the words `doing`."""
+    """Return `function` of each item, logging progress under any words `doing`."""
+    if len(items) == 1 and not doing:
+        return {items[0]: function(items[0])}
     results = {}
     pool = ThreadPoolExecutor(thread_count())
     try:
         futures = {item: pool.submit(function, item) for item in items}
         for done, (item, future) in enumerate(futures.items()):
-            logger.info(doing, extra={"progress": (done, len(futures))})
+            if doing:
+                logger.info(doing, extra={"progress": (done, len(futures))})
             results[item] = future.result()
     finally:
         # After an error or an interrupt, what has not begun never does.
         pool.shutdown(wait=False, cancel_futures=True)
     return results
+
+
+@contextmanager
+def small_matrices() -> Iterator[None]:
+    """Keep BLAS to one thread. On matrices as small as a fit's, more only spin."""
+    with threadpool_limits(1, "blas"):
+        yield

@@ -29,6 +29,21 @@ _ARROW_TYPES = {
 _SQL_TYPES = {arrow: name for name, arrow in _ARROW_TYPES.items()}
 
 
+def _batches(cursor: Any, select: str) -> Iterator[pa.Table]:
+    """Yield at least one batch, so that an empty result still has its columns."""
+    cursor.execute(select)
+    types = cursor.adapters.types
+    schema = pa.schema(
+        (column.name, _ARROW_TYPES[types[column.type_code].name]) for column in cursor.description
+    )
+    rows: list[Any] = cursor.fetchmany(BATCH_ROWS)
+    while True:
+        structs = pa.array(rows, type=pa.struct(schema))
+        yield pa.Table.from_arrays(structs.flatten(), schema=schema)
+        if not (rows := cursor.fetchmany(BATCH_ROWS)):
+            return
+
+
 class PostgresBackend(TransactionalBackend):
     dialect = POSTGRESQL
     preamble = (
@@ -126,32 +141,17 @@ class PostgresBackend(TransactionalBackend):
         self.execute(f"ANALYZE {table}")
 
     def fetch(self, select: str) -> pa.Table:
-        with self.transaction():
-            return pa.concat_tables(self._batches(select))
+        # Not a server's cursor, whose query would get no parallel workers.
+        with self.transaction(), self._driver.cursor(binary=True) as cursor:
+            return pa.concat_tables(_batches(cursor, select))
 
     def upload(self, table: str, rows: pa.Table) -> None:
         with self.transaction():
             self._copy(table, iter([rows]))
 
     def map_batches(self, source: str, function: BatchFunction, table: str) -> None:
-        with self.transaction():
-            self._copy(table, map(function, self._batches(f"SELECT * FROM {source}")))
-
-    def _batches(self, select: str) -> Iterator[pa.Table]:
-        """Yield at least one batch, so that an empty result still has its columns."""
-        with self._driver.cursor(name="pasc_omop_batches", binary=True) as cursor:
-            cursor.execute(select)
-            types = cursor.adapters.types
-            schema = pa.schema(
-                (column.name, _ARROW_TYPES[types[column.type_code].name])
-                for column in cursor.description
-            )
-            rows: list[Any] = cursor.fetchmany(BATCH_ROWS)
-            while True:
-                structs = pa.array(rows, type=pa.struct(schema))
-                yield pa.Table.from_arrays(structs.flatten(), schema=schema)
-                if not (rows := cursor.fetchmany(BATCH_ROWS)):
-                    return
+        with self.transaction(), self._driver.cursor("pasc_omop_batches", binary=True) as cursor:
+            self._copy(table, map(function, _batches(cursor, f"SELECT * FROM {source}")))
 
     def _copy(self, table: str, batches: Iterator[pa.Table]) -> None:
         with self._driver.cursor() as cursor:

@@ -9,7 +9,7 @@ from pasc_omop.database.loading.readers import Column, Part, reading
 from pasc_omop.database.templates import DUCKDB
 from pasc_omop.errors import InputError, did_you_mean
 
-_NO_VALUE = "('', 'NA', 'N/A', 'NULL', 'NONE', 'NAN', 'NAT', '<NA>', '.')"
+_NO_VALUE = "['', 'NA', 'N/A', 'NULL', 'NONE', 'NAN', 'NAT', '<NA>', '.']"
 _TIMES = ("", " %H:%M", " %H:%M:%S", " %H:%M:%S.%f", " %I:%M %p", " %I:%M:%S %p", ":%H:%M:%S")
 #: Spellings that can be read only one way, beside those that start with the year.
 _PLAIN_DATES = ("%d.%m.%Y", "%d-%b-%Y", "%d%b%Y", "%d %b %Y", "%d %B %Y", "%b %d, %Y", "%B %d, %Y")
@@ -59,7 +59,8 @@ def _convert(
         value = f"NULLIF(TRY_CAST({digits} AS DOUBLE), 'NaN')"
     else:
         value = f"CAST({_timestamp(text, dates)} AS {target})"
-    return _Conversion(value, f"UPPER({text}) NOT IN {_NO_VALUE}")
+    # DuckDB would make IN a join, and so test every cell rather than the few that did not convert.
+    return _Conversion(value, f"NOT LIST_CONTAINS({_NO_VALUE}, UPPER({text}))")
 
 
 def _timestamp(text: str, dates: tuple[str, ...]) -> str:

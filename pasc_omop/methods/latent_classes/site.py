@@ -22,6 +22,7 @@ from pasc_omop.methods.latent_classes.patterns import (
 from pasc_omop.methods.latent_classes.requests import answer_shapes, check_arrays
 from pasc_omop.methods.latent_classes.results import class_frame
 from pasc_omop.methods.network import Arrays, Request, add_up
+from pasc_omop.methods.threads import side_by_side
 
 # Starts are computed a few at a time, which bounds the memory whatever their number.
 _BATCH_CELLS = 400_000
@@ -129,13 +130,15 @@ def _answer(block: Block, request: Request) -> Arrays:
     parameters, guesses = arrays["parameters"], arrays["shares"]
     covariates, barrier = _standardised(block, arrays), float(arrays["barrier"][0])
     batch = max(_BATCH_CELLS // (parameters.shape[1] * len(block.counts)), 1)
-    parts = []
-    for first in range(0, len(parameters), batch):
+
+    def sums(first: int) -> Arrays:
         starts = slice(first, first + batch)
         state = expect(
             block, parameters[starts], covariates, guesses[starts], barrier, arrays["slack"][starts]
         )
-        parts.append(likelihood_sums(block, state, with_hessian=request.statistic == "hessian"))
+        return likelihood_sums(block, state, with_hessian=request.statistic == "hessian")
+
+    parts = list(side_by_side(sums, range(0, len(parameters), batch)).values())
     return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
 
