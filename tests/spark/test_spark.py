@@ -96,6 +96,12 @@ class TestOneSession:
         assert_equal_results(both, "adult_score", "adult_person")
         assert_equal_reports(tmp_path / "a", tmp_path / "b")
 
+        # As a nightly job runs it: through Spark Connect, from a process with no other session.
+        connected = f"--db=sc://127.0.0.1:{PORT}", *site.options
+        command("adult", "score", *connected, "--model", folders["model"])
+        assert site.result("run", "command") == [("adult score",), ("adult train",)]
+        assert_equal_results(both, "adult_score", "adult_person")
+
     def test_pediatric_training_and_its_scores_equal_duckdbs(self, both, features, tmp_path):
         made = features("pediatric/vector")
         quick = {"folds": 2, "replicates": 199, "min_class_size": 20}

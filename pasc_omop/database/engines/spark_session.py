@@ -79,7 +79,7 @@ def _connected(url: str) -> Iterator["SparkSession"]:
 
     # No message here repeats the address or the client's words: either may hold a token.
     try:
-        session = remote.SparkSession(url)
+        session = remote.SparkSession.builder.remote(url).create()
     except Exception:
         raise InputError(
             "The Spark Connect address cannot be read. Write it as sc://host:15002, or as "
