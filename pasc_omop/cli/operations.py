@@ -54,11 +54,13 @@ def migrate(context: Context) -> None:
 @options.taking("db", *options.PLACES)
 def clean(
     context: Context,
-    dry_run: Annotated[bool, Option("--dry-run", help="Only list the tables.")] = False,
+    dry_run: Annotated[bool | None, Option("--dry-run", help="Only list the tables.")] = None,
 ) -> None:
     """Drop pasc-omop's own tables, with every result in them."""
-    with options.running(context, "dry_run") as settings:
-        tables = pasc_omop.clean(options.address(settings), dry_run=dry_run, settings=settings)
-    printing.section("Would drop" if dry_run else "Dropped", printing.bullets(tables))
+    with options.running(context) as settings:
+        tables = pasc_omop.clean(
+            options.address(settings), dry_run=settings.dry_run, settings=settings
+        )
+    printing.section("Would drop" if settings.dry_run else "Dropped", printing.bullets(tables))
     if not tables:
         print(f"There are no result tables with the prefix {settings.prefix} to drop.")

@@ -90,7 +90,7 @@ def running(context: Context, *arguments: str) -> Iterator["CommandSettings"]:
     from pasc_omop.jobs.settings import CommandSettings
 
     given = {name: value for name, value in context.params.items() if value is not None}
-    config, verbose = given.pop("config", None), given.pop("verbose", False)
+    config = given.pop("config", None)
     overrides = {
         name: Path(value).expanduser().absolute()
         if name in ("keys", "model", "out", "save_sql", "state")
@@ -101,7 +101,7 @@ def running(context: Context, *arguments: str) -> Iterator["CommandSettings"]:
     if "db" in overrides and not looks_like_a_url(given["db"]):
         overrides["db"] = str(Path(given["db"]).expanduser().absolute())
     settings = CommandSettings.read(Path(config) if config else None, overrides)
-    with showing_progress(verbose=verbose):
+    with showing_progress(verbose=settings.verbose):
         yield settings
 
 

@@ -18,6 +18,8 @@ _WITHOUT = {
     "observation": "symptoms that the vocabulary files there are missed",
     "measurement": "infections known only from a test are missed",
     "drug_exposure": "infections known only from an antiviral are missed",
+    "procedure_occurrence": "organ involvement and intensive care known only from a procedure are "
+    "missed",
     "death": "windows end only with observation",
     "concept": "concepts have no names, and cannot be found by their codes. Load the vocabulary",
     "concept_ancestor": "no concept rolls up, and concept sets lack their descendants. Load the "

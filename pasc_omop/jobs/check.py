@@ -29,6 +29,10 @@ class Check:
     obstacles: dict[str, str | None] = field(default_factory=dict)
 
     def can_run(self, command: str) -> bool:
+        if self.obstacles and command not in self.obstacles:
+            raise InputError(
+                f"There is no command {command!r}. Name one of {', '.join(self.obstacles)}."
+            )
         return not self.problems and self.obstacles[command] is None
 
     @property

@@ -59,7 +59,7 @@ def demo(out: PathLike = "demo", *, seed: int = 0) -> Demo:
         pediatric_train(first.db, model=model, out=out / "pediatric" / "train"),
         pediatric_score(second.db, model=model, out=out / "pediatric" / "score"),
     )
-    network = {study: _through_a_folder(study, hospitals, out / study) for study in STUDIES}
+    network = {study: _through_a_folder(study, hospitals, out) for study in STUDIES}
     result = Demo(trained, scored, uncoded_auroc(second), *children, network, out / "index.html")
     _write_index(result)
     return result
@@ -67,7 +67,7 @@ def demo(out: PathLike = "demo", *, seed: int = 0) -> Demo:
 
 def _write_index(result: Demo) -> None:
     def messages(study: str) -> dict[str, str]:
-        return {"Report": f"{study}/{PAGE}", "The messages": f"{study}/shared_folder/"}
+        return {"Report": f"{study}/{PAGE}", "The messages": f"shared_folders/{study}/"}
 
     def reports(study: str) -> dict[str, str]:
         return {"Training": f"{study}/train/{PAGE}", "Scoring": f"{study}/score/{PAGE}"}
@@ -107,7 +107,9 @@ def _write_index(result: Demo) -> None:
 
 def _through_a_folder(study: str, hospitals: list[SimulatedHospital], out: Path) -> StudyResult:
     """Run a study as separate hospitals would, taking their turns in this process."""
-    shared, states = out / "shared_folder", out / "site_states"
+    shared, report = out / "shared_folders" / study, out / study
+    # Keys stay out of the report's folder, which may be shared.
+    states = out / "hospitals" / "private" / study
     if (shared / "plan.msg").exists():
         shutil.rmtree(shared)
         shutil.rmtree(states, ignore_errors=True)
@@ -120,7 +122,7 @@ def _through_a_folder(study: str, hospitals: list[SimulatedHospital], out: Path)
             )
             for name, hospital in zip(SITES, hospitals, strict=True)
         ]
-        coordinator = Coordinator(folder, states / "coordinator", out)
+        coordinator = Coordinator(folder, states / "coordinator", report)
         number: int | None = 0
         while number is not None:
             number = coordinator.step()
@@ -128,7 +130,7 @@ def _through_a_folder(study: str, hospitals: list[SimulatedHospital], out: Path)
                 logger.info("The %s study, round %d", study, number)
             for site in sites:
                 site.step()
-    return StudyResult(json.loads((out / SUMMARY).read_bytes()), out / PAGE)
+    return StudyResult(json.loads((report / SUMMARY).read_bytes()), report / PAGE)
 
 
 def scores_and_truth(hospital: SimulatedHospital) -> pd.DataFrame:

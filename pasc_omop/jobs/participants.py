@@ -212,10 +212,11 @@ class Hospital(_Participant):
     def _description(self) -> str:
         plan = self.plan
         least = max(plan.least_count, self._settings.least_count)
+        given = {name: value for name, value in plan.settings.items() if value is not None}
         lines = [
             f"The plan {self.run_id} is not yet approved here. Nothing was sent.",
             f"Study: {plan.study}, at {', '.join(plan.sites)}. This site's least count: {least}.",
-            "Settings: " + ", ".join(f"{name} = {value}" for name, value in plan.settings.items()),
+            "Settings: " + ", ".join(f"{name} = {value}" for name, value in given.items()),
             f"Its concept sets and code tables are in {self.folder.plan.path}.",
             "The site would send, for everyone with the folder to see:",
             "  joining: public keys, attrition after the gate, the end of the data, versions and "

@@ -97,6 +97,8 @@ class CommandSettings(Settings):
     state: FilePath | None = None
     approve: bool = False
     wait: bool = False
+    dry_run: bool = False
+    verbose: bool = False
     persons: int = Field(10_000, ge=1)
 
     def for_study(self, study: str) -> Self:

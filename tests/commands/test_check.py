@@ -1,3 +1,5 @@
+import pytest
+
 import pasc_omop
 from tests.support.cdm import COVID, FEMALE, LONG_COVID, PCR, POSITIVE, U07_1, Cdm
 from tests.support.command import pasc_omop as command
@@ -31,6 +33,9 @@ def test_check_counts_matches_unread_results_and_irregular_data(install):
     assert found.irregularities["people"].tolist() == [1, 1, 1, 1, 1, 2, 1, 1, 1, 1, 1, 1]
     assert "3 SARS-CoV-2 results could not be read" in " ".join(found.cautions)
     assert (check.can_run("adult score"), check.can_run("adult train")) == (True, False)
+    with pytest.raises(pasc_omop.InputError, match="Name one of adult score, adult train"):
+        check.can_run("adult")
+    assert "procedure_occurrence is empty" in " ".join(found.cautions)
     assert site.result_tables() == set()
 
 

@@ -40,7 +40,8 @@ def test_the_wheel_alone_runs_the_demo(demo):
         "demo",
         "pasc_omop",
     }
-    assert set(pages(out)) == set(out.rglob("report.html")) - set(out.rglob("shared_folder/*/*"))
+    assert set(pages(out)) == set(out.rglob("report.html")) - set(out.glob("shared_folders/*/*/*"))
+    assert not any(list(page.parent.rglob("*key*")) for page in pages(out))
     assert all(
         json.loads(page.with_name("summary.json").read_text())["synthetic"] for page in pages(out)
     )

@@ -31,6 +31,13 @@ def test_an_option_beats_the_environment_which_beats_the_file(site, model, tmp_p
     assert {"a_adult_score", "b_cohort"} <= site.result_tables()
 
 
+def test_a_flag_may_come_from_the_file(site, tmp_path):
+    (config := tmp_path / "site.toml").write_text("verbose = true\ndry-run = true")
+    assert "clinical/person took" in command("cohorts", *site.options, "--config", config).stderr
+    assert "Would drop" in command("clean", *site.options, "--config", config).stdout
+    assert "pasc_cohort" in site.result_tables()
+
+
 def test_a_missing_option_says_how_to_give_it(site):
     assert "Give --db or PASC_OMOP_DB" in command("check", status=2).stderr
     assert "Give --model" in command("adult", "score", *site.options, status=2).stderr

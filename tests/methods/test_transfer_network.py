@@ -202,7 +202,7 @@ def test_a_few_events_are_moved_and_give_an_estimate_but_no_model(rare, count, s
     assert np.array_equal(models["coefficient_sum"].any(axis=1), worked_out >= 11)
 
 
-def test_the_move_does_not_depend_on_the_order_of_the_cells_or_on_other_patients():
+def test_the_move_does_not_depend_on_the_order_of_the_cells_nor_its_size_on_other_patients():
     events = np.outer(np.isin(np.arange(12), (1, 3)), [2] * 50)
 
     def moved(rows, counts):
@@ -212,7 +212,24 @@ def test_the_move_does_not_depend_on_the_order_of_the_cells_or_on_other_patients
     counts = np.full(12, 100)
     first = moved(np.arange(12), counts)
     assert np.array_equal(moved(np.arange(12)[::-1], counts), first)
-    assert np.array_equal(moved(np.arange(12), counts + (np.arange(12) > 3)), first)
+    assert np.array_equal(moved(np.arange(12), counts + (np.arange(12) > 3)).sum(0), first.sum(0))
+
+
+def test_an_added_event_is_anyones_and_so_does_not_show_the_true_one():
+    events = np.outer(np.arange(12) == 1, [1] * 600)
+    moved = blur_events(Cells(DESIGN, EXPOSED, [100] * 12, events), range(600), range(1, 11)).events
+    doubled = moved[:, moved.sum(axis=0) == 2]
+    assert (doubled.max(axis=0) == 2).mean() < 0.4
+
+
+def test_a_rare_outcomes_expected_risk_is_the_same_for_sizes_that_round_alike():
+    def expected(extra):
+        counts = np.full(12, 99) + extra * (np.arange(12) == 0)
+        return sent_by("A", {"A": {1: Cells(DESIGN, EXPOSED, counts, np.zeros((12, 3)))}})[-2]
+
+    first, second = (expected(extra)["expected_risk"][0, -1] for extra in (0, 3))
+    assert first.all()
+    assert first == pytest.approx(second, rel=1e-6)
 
 
 def test_by_default_rare_outcomes_are_released_without_bias():
@@ -223,7 +240,7 @@ def test_by_default_rare_outcomes_are_released_without_bias():
     effects = estimate_effects(plan, {"A": {1: Cells(DESIGN, EXPOSED, counts, events)}}).effects
     assert effects.risk_difference.notna().all()
     assert not effects.borderline.any()
-    assert abs(effects.risk_difference.mean()) < 4e-4
+    assert abs(effects.risk_difference.mean()) < 3e-4
     assert ((effects.lower < 0) & (effects.upper > 0)).mean() > 0.95
 
 

@@ -88,6 +88,9 @@ def test_the_report_has_the_papers_parts_and_the_planted_profile(study):
     assert not re.search(r"\bnan\b|<NA>|\bNone\b", page)
     in_icu = table(out, "profile").query("item == 'Intensive care' and class_id > 0")["share"]
     assert in_icu.max() > 0.65 > 0.25 > in_icu.fillna(0).min()
+    # The simulator measures platelets, and never ferritin.
+    (untested,) = {c for c in result.summary["cautions"] if "had a result for" in c}
+    assert ("ferritin" in untested, "platelets" in untested) == (True, False)
 
 
 def test_one_site_alone_with_a_covariate(hospitals, tmp_path):

@@ -94,14 +94,15 @@ def merge_rare_levels(cells: Cells, factors: Sequence[Sequence[int]], least_coun
     return Cells(design, cells.exposed, cells.counts, cells.events)
 
 
-def coarse_means(cells: Cells, least_count: int) -> Floats:
-    """Return the design's means, without the exact number of patients as their denominator.
+def coarse_size(cells: Cells, least_count: int) -> float:
+    """Return the smallest number of patients that rounds to the same multiple of `least_count`."""
+    half = least_count // 2
+    return float((cells.counts.sum() + half) // least_count * least_count - half)
 
-    The steps are those of the smallest size that rounds to the same multiple of `least_count`,
-    so every such size could have given the same means.
-    """
-    half, means = least_count // 2, cells.mean(cells.design)
-    steps = (cells.counts.sum() + half) // least_count * least_count - half
+
+def coarse_means(cells: Cells, least_count: int) -> Floats:
+    """Return the design's means, without the exact number of patients as their denominator."""
+    steps, means = coarse_size(cells, least_count), cells.mean(cells.design)
     whole = np.all(cells.design % 1 == 0, axis=0)
     return np.where(whole, np.round(means * steps) / steps, means)
 

@@ -54,7 +54,7 @@ def residual_sums(
     both = expit(odds)
     exposed = cells.exposed[:, None] > 0
     predicted = np.where(exposed, both[1], both[0])
-    local = _at_local_level(np.where(exposed, odds[1], odds[0]), events, cells.counts)
+    local = _at_local_level(np.where(exposed, odds[1], odds[0]), events, weighting)
 
     squares, size = weights**2, weighting.effective_size(weights)[..., None]
     misses = events - counts * predicted
@@ -82,10 +82,12 @@ def residual_sums(
     }
 
 
-def _at_local_level(odds: Floats, events: Floats, counts: Floats) -> Floats:
+def _at_local_level(odds: Floats, events: Floats, weighting: Weighting) -> Floats:
     """Shift the log odds until the risks add up to the site's events, plus about a half."""
-    size = counts.sum()
-    padded = (events + 0.5 * counts[:, None] / size) * size / (size + 1)
+    counts, total = weighting.cells.counts, events.sum(axis=0)
+    # Without a model this share is sent as it is, so its denominator is not the exact size.
+    rarer = (np.minimum(total, counts.sum() - total) + 0.5) / (weighting.coarse_size + 1)
+    padded = counts[:, None] * np.where(2 * total <= counts.sum(), rarer, 1 - rarer)
     intercept = np.ones((len(counts), 1))
     fit = fit_logistic(intercept, padded.T, counts, np.array([1e-9]), odds.T)
     least = expit(-_MOST_LOG_ODDS)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from pasc_omop.methods.arrays import Floats, Integers
-from pasc_omop.methods.transfer.cells import Cells, is_binary
+from pasc_omop.methods.transfer.cells import Cells, coarse_size, is_binary
 from pasc_omop.methods.transfer.gaps import Status
 from pasc_omop.methods.transfer.solvers import fit_logistic, fit_tilts
 
@@ -33,6 +33,7 @@ class Weighting:
 
     def __init__(self, cells: Cells, least_count: int) -> None:
         self.cells = cells
+        self.coarse_size = coarse_size(cells, least_count)
         self._least_arm = max(least_count, LEAST_ARM)
         self.means = cells.mean(cells.design)
         self.spread = np.sqrt(cells.mean((cells.design - self.means) ** 2))

@@ -10,6 +10,7 @@ from pasc_omop.clinical.obesity import build_obesity
 from pasc_omop.clinical.settings import CONCEPT_SETS, LABORATORY_TESTS, ORGAN_SYSTEMS, TREATMENTS
 from pasc_omop.clinical.site import Site
 from pasc_omop.database.templates import Name
+from pasc_omop.database.workspace import Workspace
 from pasc_omop.studies.multisite.plan import Plan
 from pasc_omop.studies.subphenotypes.settings import FLAGS, INDICATORS, SubphenotypeSettings
 
@@ -64,11 +65,21 @@ def build_members(site: Site, plan: Plan, cohorts: list[Cohort]) -> list[str]:
     workspace.create("subphenotypes/finding", **values)
     flags = [(Name(column), findings) for column, findings in FLAGS.items()]
     workspace.create(MEMBERS, flags=flags, modelled=modelled_columns(settings))
+    return _laboratory_cautions(site.workspace, max(site.gate.least_count, plan.least_count))
 
+
+def _laboratory_cautions(workspace: Workspace, least_count: int) -> list[str]:
+    cautions = []
+    tested = set(workspace.fetch("subphenotypes/tested", least_count=least_count)["test"])
+    if rare := [test for test in LABORATORY_TESTS if test not in tested]:
+        cautions.append(
+            f"Few or no children had a result for {', '.join(rare)}. A test that was not done "
+            "counts as normal, so these findings may be commoner than they appear."
+        )
     unjudged = workspace.count("subphenotypes/result", where="abnormal IS NULL")
-    if unjudged <= _MANY_UNJUDGED * workspace.count("subphenotypes/result"):
-        return []
-    return [
-        "Many laboratory results have neither a known unit nor a reference range, and count as "
-        "normal, so organ involvement is understated."
-    ]
+    if unjudged > _MANY_UNJUDGED * workspace.count("subphenotypes/result"):
+        cautions.append(
+            "Many laboratory results have neither a known unit nor a reference range, and count "
+            "as normal, so organ involvement is understated."
+        )
+    return cautions
