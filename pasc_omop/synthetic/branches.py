@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pasc_omop.synthetic.draws import Ints
+from pasc_omop.methods.arrays import Integers
 
 #: For each CDM domain, the branches that each illness raises.
 PLANTED: dict[str, dict[str, tuple[str, ...]]] = {
@@ -30,7 +30,7 @@ class Branch:
     #: "pasc", "misc", or "" for a branch that no illness raises.
     illness: str
     concept_id: int
-    leaves: Ints
+    leaves: Integers
 
 
 def add_branches(add: Callable[..., int]) -> list[Branch]:

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from pasc_omop.methods.arrays import Integers
 from pasc_omop.synthetic.concepts import OUTPATIENT
-from pasc_omop.synthetic.draws import Ints
 
 NEGATIVE, POSITIVE = 0, 1
 _NUMBERS = ("value", "low", "high")
@@ -29,31 +29,35 @@ class Chart:
         return {name: np.concatenate(parts) for name, parts in self._parts[kind].items()}
 
     def visit(
-        self, person: Ints, day: Ints, concept: ArrayLike = OUTPATIENT, nights: ArrayLike = 0
-    ) -> Ints:
+        self,
+        person: Integers,
+        day: Integers,
+        concept: ArrayLike = OUTPATIENT,
+        nights: ArrayLike = 0,
+    ) -> Integers:
         """Add visits and return them. Those outside a person's time here are never recorded."""
         self._add("visit", person=person, day=day, concept=concept, nights=nights)
         self._visits += len(person)
         return np.arange(self._visits - len(person), self._visits)
 
-    def diagnose(self, visit: Ints, concept: ArrayLike) -> None:
+    def diagnose(self, visit: Integers, concept: ArrayLike) -> None:
         self._add("diagnosis", visit=visit, concept=concept)
 
-    def test(self, visit: Ints, concept: ArrayLike, result: ArrayLike) -> None:
+    def test(self, visit: Integers, concept: ArrayLike, result: ArrayLike) -> None:
         self._add("test", visit=visit, concept=concept, result=result)
 
-    def prescribe(self, visit: Ints, concept: ArrayLike) -> None:
+    def prescribe(self, visit: Integers, concept: ArrayLike) -> None:
         self._add("drug", visit=visit, concept=concept)
 
-    def perform(self, visit: Ints, concept: ArrayLike) -> None:
+    def perform(self, visit: Integers, concept: ArrayLike) -> None:
         self._add("procedure", visit=visit, concept=concept)
 
-    def intensive_care(self, visit: Ints) -> None:
+    def intensive_care(self, visit: Integers) -> None:
         self._add("icu", visit=visit)
 
     def measure(
         self,
-        visit: Ints,
+        visit: Integers,
         concept: ArrayLike,
         value: ArrayLike,
         unit: int,

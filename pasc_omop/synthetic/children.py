@@ -5,9 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from pasc_omop.clinical.obesity import obesity_limits
+from pasc_omop.methods.arrays import Flags, Floats, Integers
 from pasc_omop.synthetic import concepts
 from pasc_omop.synthetic.chart import Chart
-from pasc_omop.synthetic.draws import Flags, Floats, Ints, Rng, chance, day, pick, repeated
+from pasc_omop.synthetic.draws import Rng, chance, day, pick, repeated
 from pasc_omop.synthetic.hospital import Hospital
 from pasc_omop.synthetic.population import Population
 from pasc_omop.synthetic.vocabulary import vocabulary
@@ -22,10 +23,8 @@ _FOLLOW_UPS = (1.5, 1, 0.7, 2.5)
 class Children:
     """Arrays by person. Adults have no class and none of the traits."""
 
-    #: Under 18 when 2020 began.
-    child: Flags
     #: From 1, or 0 for no chronic condition.
-    chronic_class: Ints
+    chronic_class: Integers
     #: Whether they are weighed when they are tested.
     weighed: Flags
     obese: Flags
@@ -34,8 +33,7 @@ class Children:
 
 
 def chronic_illness(chart: Chart, people: Population, rng: Rng) -> Children:
-    size, age = len(people), people.age(day("2020-01-01"))
-    child = age < 18
+    size, age, child = len(people), people.age_in_2020, people.child
     known = child & (people.first_day <= day("2019-01-01")) & chance(rng, _CHRONIC_SHARE, size)
     shares = rng.dirichlet([10, 12, 12, 7])
     chronic_class = known * (1 + pick(rng, shares, size))
@@ -59,7 +57,7 @@ def chronic_illness(chart: Chart, people: Population, rng: Rng) -> Children:
     obese = weighed & chance(rng, rng.uniform(0.2, 0.4), size)
     minority = people.hispanic | (people.race == concepts.BLACK)
     disadvantage = child * (0.7 * (age >= 11) + 0.8 * minority + 0.6 * obese)
-    return Children(child, chronic_class, weighed, obese, disadvantage)
+    return Children(chronic_class, weighed, obese, disadvantage)
 
 
 def weigh_at_tests(

@@ -6,10 +6,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pasc_omop.clinical.code_groups import shipped_groups
+from pasc_omop.methods.arrays import Floats
 from pasc_omop.synthetic import concepts
 from pasc_omop.synthetic.chart import NEGATIVE, Chart
 from pasc_omop.synthetic.children import Children
-from pasc_omop.synthetic.draws import FIRST_DAY, LAST_DAY, YEAR, Floats, Rng, chance, day, repeated
+from pasc_omop.synthetic.draws import FIRST_DAY, LAST_DAY, YEAR, Rng, chance, day, repeated
 from pasc_omop.synthetic.hospital import Hospital
 from pasc_omop.synthetic.infections import Infections
 from pasc_omop.synthetic.population import Population
@@ -40,9 +41,9 @@ def demand(
     `hidden_bias` is the log of how much more care of every kind the infected always sought, for
     a reason that no table records.
     """
-    seen = infected.seen & children.child[infected.person]
+    seen = infected.seen & people.child[infected.person]
     person, days = infected.person[seen], infected.day[seen]
-    seeking = children.child * np.exp(hidden_bias * np.isin(np.arange(len(people)), person))
+    seeking = people.child * np.exp(hidden_bias * people.marked(person))
     truth: dict[str, NDArray[Any]] = {"chronic_class": children.chronic_class}
 
     def at_random(rates: Floats, first: int, last: int) -> tuple[NDArray[Any], NDArray[Any]]:

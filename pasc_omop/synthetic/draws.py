@@ -1,11 +1,10 @@
 """Days as whole numbers, and the few kinds of random draw that every part uses."""
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
-Ints = NDArray[np.int64]
-Floats = NDArray[np.float64]
-Flags = NDArray[np.bool_]
+from pasc_omop.methods.arrays import Flags, Integers
+
 Rng = np.random.Generator
 
 YEAR = 365.25
@@ -25,13 +24,13 @@ def chance(rng: Rng, probability: ArrayLike, size: int) -> Flags:
     return rng.random(size) < np.asarray(probability)
 
 
-def pick(rng: Rng, weights: ArrayLike, size: int) -> Ints:
+def pick(rng: Rng, weights: ArrayLike, size: int) -> Integers:
     """Return `size` positions in `weights`, drawn in proportion to them."""
     shares = np.asarray(weights, dtype=float)
     return rng.choice(len(shares), size, p=shares / shares.sum())
 
 
-def repeated(rng: Rng, means: ArrayLike) -> Ints:
+def repeated(rng: Rng, means: ArrayLike) -> Integers:
     """Return each position of `means`, a Poisson number of times."""
     counts = rng.poisson(np.asarray(means, dtype=float))
     return np.repeat(np.arange(len(counts)), counts)

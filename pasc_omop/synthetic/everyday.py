@@ -2,9 +2,10 @@
 
 import numpy as np
 
+from pasc_omop.methods.arrays import Integers
 from pasc_omop.synthetic import concepts
 from pasc_omop.synthetic.chart import NEGATIVE, Chart
-from pasc_omop.synthetic.draws import YEAR, Ints, Rng, chance, day, pick, repeated
+from pasc_omop.synthetic.draws import YEAR, Rng, chance, day, pick, repeated
 from pasc_omop.synthetic.hospital import Hospital
 from pasc_omop.synthetic.population import Population
 
@@ -58,7 +59,7 @@ def everyday_care(chart: Chart, people: Population, hospital: Hospital, rng: Rng
         concepts.EMERGENCY_ADMISSION,
     )
     # Children's hospital care is in `demand`, where its causes are known.
-    adult = people.age(day("2020-01-01"), person) >= 18
+    adult = ~people.child[person]
     kind = pick(rng, [93, 5, 1, 1], size) * adult
     nights = np.where(kind >= 2, rng.geometric(0.3, size), 0)
     visit = chart.visit(person, days, np.array(kinds)[kind], nights)
@@ -82,10 +83,10 @@ def everyday_care(chart: Chart, people: Population, hospital: Hospital, rng: Rng
     chart.prescribe(visit[chance(rng, 0.001, size)], concepts.RITONAVIR)
 
 
-def _standing_problems(people: Population, hospital: Hospital, rng: Rng) -> Ints:
+def _standing_problems(people: Population, hospital: Hospital, rng: Rng) -> Integers:
     """Return each person's problem list, with 0 for an empty place."""
     size = len(people) * _STANDING_PROBLEMS
-    age = np.repeat(people.age(day("2020-01-01")), _STANDING_PROBLEMS)
+    age = np.repeat(people.age_in_2020, _STANDING_PROBLEMS)
     common = chance(rng, np.where(age >= 18, 0.55, 0), size)
     problem = np.where(
         common, hospital.code_any(rng, _CHRONIC, size), hospital.other_conditions(rng, size)

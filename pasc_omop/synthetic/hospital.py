@@ -5,8 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from pasc_omop.methods.arrays import Floats, Integers
 from pasc_omop.synthetic.concepts import ILLNESSES
-from pasc_omop.synthetic.draws import Floats, Ints, Rng, pick
+from pasc_omop.synthetic.draws import Rng, pick
 from pasc_omop.synthetic.vocabulary import VARIANTS, vocabulary
 
 
@@ -51,17 +52,17 @@ class Hospital:
     def keeps_source_codes(self) -> bool:
         return self.number % 3 != 0
 
-    def code(self, rng: Rng, illness: Ints) -> Ints:
+    def code(self, rng: Rng, illness: Integers) -> Integers:
         """Return the concept that this hospital records for each position in ILLNESSES."""
         edges = self.variant_shares.cumsum(axis=1)[illness, :-1]
         variant = (rng.random(len(illness))[:, None] > edges).sum(axis=1)
         return np.asarray(vocabulary().illnesses[illness, variant])
 
-    def code_any(self, rng: Rng, weights: Mapping[str, float], size: int) -> Ints:
+    def code_any(self, rng: Rng, weights: Mapping[str, float], size: int) -> Integers:
         """Return the concepts of `size` illnesses, drawn by `weights`."""
         return self.code(rng, pick(rng, [weights.get(name, 0) for name in ILLNESSES], size))
 
-    def other_conditions(self, rng: Rng, size: int) -> Ints:
+    def other_conditions(self, rng: Rng, size: int) -> Integers:
         return np.array(vocabulary().others)[pick(rng, self.other_weights, size)]
 
 

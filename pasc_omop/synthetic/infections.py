@@ -4,10 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from pasc_omop.methods.arrays import Flags, Integers
 from pasc_omop.synthetic import concepts
 from pasc_omop.synthetic.chart import POSITIVE, Chart
 from pasc_omop.synthetic.children import Children
-from pasc_omop.synthetic.draws import Flags, Ints, Rng, chance, day, pick, repeated
+from pasc_omop.synthetic.draws import Rng, chance, day, pick, repeated
 from pasc_omop.synthetic.hospital import Hospital
 from pasc_omop.synthetic.organs import record_systems
 from pasc_omop.synthetic.population import Population
@@ -51,17 +52,27 @@ _CHILD_SHARES = (0.62, 0.3, 0.08)
 class Infections:
     """Arrays by infection, recorded or not."""
 
-    person: Ints
-    day: Ints
+    person: Integers
+    day: Integers
     admitted: Flags
     #: Whether the hospital knows of it.
     seen: Flags
+
+    @property
+    def never_seen(self) -> Flags:
+        """Whether the hospital knows of none of this person's infections."""
+        return ~np.isin(self.person, self.person[self.seen])
+
+    def first(self, wanted: Flags, days: Integers) -> tuple[Integers, Integers]:
+        """Return the people with a wanted infection, and `days` at that of their earliest wave."""
+        person, first = np.unique(self.person[wanted], return_index=True)
+        return person, days[wanted][first]
 
 
 def infections(
     chart: Chart, people: Population, hospital: Hospital, children: Children, rng: Rng
 ) -> Infections:
-    exposure = np.where(children.child, np.exp(children.disadvantage - 0.9), 1)
+    exposure = np.where(people.child, np.exp(children.disadvantage - 0.9), 1)
     caught = [np.flatnonzero(chance(rng, share * exposure, len(people))) for _, _, share in _WAVES]
     person = np.concatenate(caught)
     days = np.concatenate(
@@ -74,7 +85,7 @@ def infections(
     # A child's reinfections are too far apart to fall in one another's follow-up.
     order = np.lexsort((days, person))
     soon = (np.diff(person[order]) == 0) & (np.diff(days[order]) < 210)
-    present[order[1:]] &= ~(soon & children.child[person[order[1:]]])
+    present[order[1:]] &= ~(soon & people.child[person[order[1:]]])
     person, days = person[present], days[present]
     size = len(person)
 
@@ -86,9 +97,9 @@ def infections(
         rng, hospital.ascertainment * np.where(days < _HOME_TESTS, 1, 0.7), size
     )
     infected = Infections(person, days, admitted, seen)
-    _acute_care(chart, hospital, infected, children.child[person[seen]], rng)
+    _acute_care(chart, hospital, infected, people.child[person[seen]], rng)
 
-    later = ~children.child[person] & chance(rng, 0.03, size)
+    later = ~people.child[person] & chance(rng, 0.03, size)
     antibodies = chart.visit(person[later], days[later] + rng.integers(20, 200, later.sum()))
     chart.test(antibodies, concepts.SEROLOGY, POSITIVE)
     return infected

@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from pasc_omop.methods.arrays import Integers
 from pasc_omop.synthetic import concepts
 from pasc_omop.synthetic.chart import Chart
-from pasc_omop.synthetic.draws import YEAR, Ints, Rng, chance, day, repeated
+from pasc_omop.synthetic.draws import YEAR, Rng, chance, day, repeated
 from pasc_omop.synthetic.hospital import Hospital
 from pasc_omop.synthetic.infections import Infections
 from pasc_omop.synthetic.population import Population
@@ -37,9 +38,9 @@ _LOOK_ALIKES_A_YEAR = 0.02
 class _Visits:
     """Arrays by visit for a lingering illness."""
 
-    visit: Ints
-    illness: Ints
-    day: Ints
+    visit: Integers
+    illness: Integers
+    day: Integers
 
 
 def long_covid(
@@ -47,12 +48,10 @@ def long_covid(
 ) -> dict[str, NDArray[Any]]:
     """Write the illnesses on the chart, and return the truth about them by person."""
     risk = 0.13 * np.where(people.female[infected.person], 1.3, 0.7) * (1 + infected.admitted)
-    adult = people.age(day("2020-01-01"), infected.person) >= 18
+    adult = ~people.child[infected.person]
     onset = infected.day + rng.integers(20, 60, len(risk))
     ill = adult & chance(rng, risk, len(risk)) & (onset <= people.last_day[infected.person])
-    # Infections are in the order of their waves, so this keeps each person's first.
-    person, first = np.unique(infected.person[ill], return_index=True)
-    onset = onset[ill][first]
+    person, onset = infected.first(ill, onset)
     visits = _linger(chart, people, hospital, person, onset, rng)
 
     named = chance(rng, hospital.recognition, len(person))[visits.illness]
@@ -75,20 +74,24 @@ def long_covid(
     )
     chart.diagnose(others.visit[mistaken], concepts.LONG_COVID)
 
-    everyone = np.arange(len(people))
     dates = np.full(len(people), "NaT", "datetime64[D]")
     dates[person] = onset.astype("datetime64[D]")
     with_code = np.concatenate([person[visits.illness[coded]], alike[others.illness[mistaken]]])
     return {
-        "long_covid": np.isin(everyone, person),
+        "long_covid": people.marked(person),
         "long_covid_onset": dates,
-        "long_covid_code": np.isin(everyone, with_code),
-        "look_alike_illness": np.isin(everyone, alike),
+        "long_covid_code": people.marked(with_code),
+        "look_alike_illness": people.marked(alike),
     }
 
 
 def _linger(
-    chart: Chart, people: Population, hospital: Hospital, person: Ints, onset: Ints, rng: Rng
+    chart: Chart,
+    people: Population,
+    hospital: Hospital,
+    person: Integers,
+    onset: Integers,
+    rng: Rng,
 ) -> _Visits:
     """Add months of visits for symptoms. The mildest illnesses bring hardly any."""
     days_ill = (90 + rng.exponential(200, len(person))).astype(np.int64)

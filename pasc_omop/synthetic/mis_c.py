@@ -5,10 +5,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from pasc_omop.methods.arrays import Flags, Integers
 from pasc_omop.synthetic import concepts
 from pasc_omop.synthetic.chart import POSITIVE, Chart
 from pasc_omop.synthetic.children import Children
-from pasc_omop.synthetic.draws import Flags, Ints, Rng, chance, day, pick
+from pasc_omop.synthetic.draws import Rng, chance, day, pick
 from pasc_omop.synthetic.hospital import Hospital
 from pasc_omop.synthetic.infections import Infections
 from pasc_omop.synthetic.organs import record_systems
@@ -45,15 +46,14 @@ def mis_c(
     rng: Rng,
 ) -> dict[str, NDArray[Any]]:
     """Write the admissions on the chart, and return each person's class, or 0."""
-    never_seen = ~np.isin(infected.person, infected.person[infected.seen])
     # The demand study counts MIS-C as an admission after infection, which would blur the effects
     # planted there. So chronically ill children get it only after that study's period.
     apart = (children.chronic_class[infected.person] == 0) | (infected.day >= day("2022-01-01"))
     admission = infected.day + rng.integers(21, 42, len(infected.day))
-    ill = children.child[infected.person] & never_seen & apart & chance(rng, _RISK, len(admission))
-    ill &= admission + 14 <= people.last_day[infected.person]
-    person, first = np.unique(infected.person[ill], return_index=True)
-    admission, size = admission[ill][first], len(person)
+    ill = people.child[infected.person] & infected.never_seen & apart
+    ill &= chance(rng, _RISK, len(ill)) & (admission + 14 <= people.last_day[infected.person])
+    person, admission = infected.first(ill, admission)
+    size = len(person)
 
     kind = pick(rng, rng.dirichlet(9 * _SHARES), size)
     signs = rng.random((size, MIS_C_CLASSES.shape[1])) < MIS_C_CLASSES[kind]
@@ -72,7 +72,7 @@ def mis_c(
 
 
 def record_stay(
-    chart: Chart, hospital: Hospital, stay: Ints, kind: Ints, systems: Flags, rng: Rng
+    chart: Chart, hospital: Hospital, stay: Integers, kind: Integers, systems: Flags, rng: Rng
 ) -> None:
     """Write the findings and treatment of stays, each of a class from 0."""
     size = len(stay)

@@ -2,9 +2,10 @@
 
 import numpy as np
 
+from pasc_omop.methods.arrays import Flags, Integers
 from pasc_omop.synthetic import concepts
 from pasc_omop.synthetic.chart import Chart
-from pasc_omop.synthetic.draws import Flags, Ints, Rng, chance
+from pasc_omop.synthetic.draws import Rng, chance
 from pasc_omop.synthetic.hospital import Hospital
 
 #: Each system's test: its concept, unit, reference range, and a normal and an abnormal value.
@@ -18,7 +19,7 @@ _PROCEDURES = {"renal": concepts.DIALYSIS}
 
 
 def record_systems(
-    chart: Chart, hospital: Hospital, visit: Ints, involved: Flags, tested: Flags, rng: Rng
+    chart: Chart, hospital: Hospital, visit: Integers, involved: Flags, tested: Flags, rng: Rng
 ) -> None:
     """Record `involved`, which has a row for each visit and a column for each organ system."""
     for column, (system, diagnosis) in enumerate(concepts.ORGAN_DIAGNOSES.items()):

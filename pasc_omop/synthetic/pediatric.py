@@ -12,15 +12,17 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from pasc_omop.methods.arrays import Flags, Floats, Integers
 from pasc_omop.synthetic import concepts
 from pasc_omop.synthetic.chart import POSITIVE, Chart
 from pasc_omop.synthetic.children import Children
-from pasc_omop.synthetic.draws import LAST_DAY, Flags, Floats, Ints, Rng, chance, day, repeated
+from pasc_omop.synthetic.draws import LAST_DAY, Rng, chance, day, repeated
 from pasc_omop.synthetic.hospital import Hospital
 from pasc_omop.synthetic.infections import Infections
 from pasc_omop.synthetic.long_covid import U09_9_FROM
 from pasc_omop.synthetic.mis_c import MIS_C_CLASSES, record_stay
 from pasc_omop.synthetic.population import Population
+from pasc_omop.synthetic.recording import EVENT_TABLES
 from pasc_omop.synthetic.vocabulary import vocabulary
 
 #: Of recorded infections. Far more than in life, so that a small hospital has enough.
@@ -31,10 +33,6 @@ _UNDIAGNOSED_MIS_C, _OTHER_FEVER = 0.15, 0.3
 _ORDINARY = {"Condition": 0.4, "Measurement": 0.35, "Procedure": 0.15, "Drug": 0.25}
 #: Codes from its own branches, in each domain, at a visit for an illness. "" is any other illness.
 _RAISED = {"pasc": 0.8, "misc": 0.3, "": 0.8}
-_EVENT_TABLES = (
-    *("condition_occurrence", "observation", "measurement"),
-    *("procedure_occurrence", "drug_exposure", "visit_detail"),
-)
 
 
 @dataclass(frozen=True)
@@ -42,7 +40,7 @@ class _Clinic:
     chart: Chart
     rng: Rng
 
-    def code(self, visit: Ints, illness: str | None) -> None:
+    def code(self, visit: Integers, illness: str | None) -> None:
         """Write codes from an illness's branches or, for None, from all of them alike."""
         for domain, ordinary in _ORDINARY.items():
             branches = [b for b in vocabulary().branches if b.domain == domain]
@@ -56,7 +54,9 @@ class _Clinic:
                 write = {"Condition": self.chart.diagnose, "Drug": self.chart.prescribe}
                 write.get(domain, self.chart.perform)(at, concept)
 
-    def follow(self, person: Ints, began: Ints, visits: Floats, illness: str) -> tuple[Ints, ...]:
+    def follow(
+        self, person: Integers, began: Integers, visits: Floats, illness: str
+    ) -> tuple[Integers, ...]:
         """Add outpatient visits in days 29 to 179, and return each with its illness and day."""
         ill = repeated(self.rng, visits)
         days = began[ill] + self.rng.integers(29, 180, len(ill))
@@ -86,30 +86,23 @@ def pediatric(
     here = young[diagnosed]
     clinic.follow(diagnosed[here], admitted[here], np.full(here.sum(), 3.0), "misc")
 
-    everyone = np.arange(len(people))
     # The demand study's children keep the care that it planted for them.
-    free = young & (children.chronic_class == 0) & ~np.isin(everyone, diagnosed)
+    free = young & (children.chronic_class == 0) & ~people.marked(diagnosed)
     missed = _uncoded_admissions(clinic, people, hospital, infected, free)
     ill, coded = _pasc(clinic, people, hospital, infected, free)
     return clinic.chart, {
-        "pediatric_pasc": np.isin(everyone, ill),
-        "pediatric_pasc_code": np.isin(everyone, coded),
-        "undiagnosed_mis_c": np.isin(everyone, missed),
+        "pediatric_pasc": people.marked(ill),
+        "pediatric_pasc_code": people.marked(coded),
+        "undiagnosed_mis_c": people.marked(missed),
     }
-
-
-def _first(infected: Infections, wanted: Flags) -> tuple[Ints, Ints]:
-    """Return the people with a wanted infection, and the day of their first."""
-    person, first = np.unique(infected.person[wanted], return_index=True)
-    return person, infected.day[wanted][first]
 
 
 def _pasc(
     clinic: _Clinic, people: Population, hospital: Hospital, infected: Infections, free: Flags
-) -> tuple[Ints, Ints]:
+) -> tuple[Integers, Integers]:
     """Return who has PASC, and who of them has U09.9 for it. Before that code, some get B94.8."""
     rng = clinic.rng
-    person, began = _first(infected, infected.seen & free[infected.person])
+    person, began = infected.first(infected.seen & free[infected.person], infected.day)
     fate = rng.random(len(person))
     # Others come back as often for something else, so that counting visits is not enough.
     other = fate > 1 - _OTHER_ILLNESS
@@ -128,14 +121,12 @@ def _pasc(
 
 def _uncoded_admissions(
     clinic: _Clinic, people: Population, hospital: Hospital, infected: Infections, free: Flags
-) -> Ints:
+) -> Integers:
     """Admit children with antibodies: some for MIS-C that nobody names, more for another fever."""
     rng, chart = clinic.rng, clinic.chart
-    wanted = free[infected.person] & ~np.isin(infected.person, infected.person[infected.seen])
-    wanted &= (infected.day >= day("2021-01-01")) & (
-        infected.day + 60 <= people.last_day[infected.person]
-    )
-    person, began = _first(infected, wanted)
+    wanted = free[infected.person] & infected.never_seen & (infected.day >= day("2021-01-01"))
+    wanted &= infected.day + 60 <= people.last_day[infected.person]
+    person, began = infected.first(wanted, infected.day)
     fate = rng.random(len(person))
     taken = fate < _UNDIAGNOSED_MIS_C + _OTHER_FEVER
     person, missed = person[taken], fate[taken] < _UNDIAGNOSED_MIS_C
@@ -157,7 +148,7 @@ def appended(
     visits = recorded["visit_occurrence"]
     is_new = pc.greater(visits["visit_occurrence_id"], len(chart.columns("visit")["day"]))
     added = {"visit_occurrence": visits.filter(is_new)}
-    for name in _EVENT_TABLES:
+    for name in EVENT_TABLES:
         keys = pc.add(recorded[name][0], len(tables[name]))
         added[name] = recorded[name].set_column(0, f"{name}_id", keys)
     return tables | {name: pa.concat_tables([tables[name], rows]) for name, rows in added.items()}

@@ -1,24 +1,16 @@
 """The people of one hospital, of every age."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
+from pasc_omop.methods.arrays import Flags, Floats, Integers
 from pasc_omop.synthetic import concepts
-from pasc_omop.synthetic.draws import (
-    FIRST_DAY,
-    LAST_DAY,
-    YEAR,
-    Flags,
-    Floats,
-    Ints,
-    Rng,
-    chance,
-    day,
-    pick,
-)
+from pasc_omop.synthetic.draws import FIRST_DAY, LAST_DAY, YEAR, Rng, chance, day, pick
 from pasc_omop.synthetic.hospital import Hospital
 
+_START_OF_2020 = day("2020-01-01")
 _RACES = (concepts.WHITE, concepts.BLACK, concepts.ASIAN, concepts.AMERICAN_INDIAN, 0)
 #: Odd, so multiplying by it modulo 2^64 scrambles ids without a collision.
 _SCRAMBLE = np.uint64(0x9E3779B97F4A7C15)
@@ -28,31 +20,44 @@ _SCRAMBLE = np.uint64(0x9E3779B97F4A7C15)
 class Population:
     """Arrays by person. Other parts refer to a person by their position in these."""
 
-    person_id: Ints
-    birth: Ints
+    person_id: Integers
+    birth: Integers
     female: Flags
-    race: Ints
+    race: Integers
     hispanic: Flags
     #: How much care they seek, with a mean of about 1.
     need: Floats
     #: The first and last day on which the hospital would see them.
-    first_day: Ints
-    last_day: Ints
+    first_day: Integers
+    last_day: Integers
     #: Whether `last_day` is the day of their death.
     died: Flags
 
     def __len__(self) -> int:
         return len(self.person_id)
 
-    def age(self, on: Ints | int, person: Ints | slice = slice(None)) -> Floats:
+    def age(self, on: Integers | int, person: Integers | slice = slice(None)) -> Floats:
         return (on - self.birth[person]) / YEAR
+
+    @cached_property
+    def age_in_2020(self) -> Floats:
+        return self.age(_START_OF_2020)
+
+    @cached_property
+    def child(self) -> Flags:
+        """Whether they were under 18 when 2020 began."""
+        return self.age_in_2020 < 18
+
+    def marked(self, person: Integers) -> Flags:
+        """Return, for everyone, whether they are among `person`."""
+        return np.bincount(person, minlength=len(self)) > 0
 
 
 def draw_population(size: int, hospital: Hospital, rng: Rng) -> Population:
     child = chance(rng, hospital.child_share, size)
     adult_age = 18 + rng.gamma(3, (hospital.mean_adult_age - 18) / 3, size) % 78
     age = np.where(child, rng.uniform(0, 18, size), adult_age)
-    birth = day("2020-01-01") - (age * YEAR).astype(np.int64) - 1
+    birth = _START_OF_2020 - (age * YEAR).astype(np.int64) - 1
     female = chance(rng, np.where(child, 0.49, 0.55), size)
 
     joined = np.where(chance(rng, 0.15, size), rng.integers(FIRST_DAY, day("2022-01-01"), size), 0)

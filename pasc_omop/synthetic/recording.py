@@ -8,13 +8,23 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from pasc_omop.clinical.site import SIMULATED_SOURCE
+from pasc_omop.methods.arrays import Flags, Integers
 from pasc_omop.synthetic import concepts
 from pasc_omop.synthetic.chart import Chart
-from pasc_omop.synthetic.draws import LAST_DAY, Flags, Ints, Rng, chance
+from pasc_omop.synthetic.draws import LAST_DAY, Rng, chance
 from pasc_omop.synthetic.hospital import Hospital
 from pasc_omop.synthetic.population import Population
 from pasc_omop.synthetic.vocabulary import FIRST_INVENTED_ID, vocabulary
 
+#: The prefix of each event table's columns, and the column that dates it.
+EVENT_TABLES = {
+    "condition_occurrence": ("condition", "condition_start_date"),
+    "observation": ("observation", "observation_date"),
+    "measurement": ("measurement", "measurement_date"),
+    "procedure_occurrence": ("procedure", "procedure_date"),
+    "drug_exposure": ("drug", "drug_exposure_start_date"),
+    "visit_detail": ("visit_detail", "visit_detail_start_date"),
+}
 _MOVED_TO_OBSERVATION = ("Fatigue", "Malaise", "Asthenia", "Loss of sense of smell")
 #: Ways to write a negative result, then as many for a positive one, then one that says neither.
 _PHRASES = (
@@ -24,7 +34,7 @@ _PHRASES = (
 )
 
 
-def _dates(days: Ints, missing: Flags | None = None) -> pa.Array:
+def _dates(days: Integers, missing: Flags | None = None) -> pa.Array:
     return pa.array(days.astype(np.int32), pa.date32(), mask=missing)
 
 
@@ -52,7 +62,9 @@ class _Recorder:
         kept = kept[np.argsort(self.visits["person"][columns["visit"][kept]], kind="stable")]
         return {name: values[kept] for name, values in columns.items()}
 
-    def events(self, name: str, prefix: str, date: str, visit: Ints, **columns: Any) -> pa.Table:
+    def events(self, name: str, visit: Integers, **columns: Any) -> pa.Table:
+        """Return an event table. In a column's name, `own_` stands for the table's prefix."""
+        prefix, date = EVENT_TABLES[name]
         dangling = chance(self.rng, 0.01, len(visit)) * len(self.recorded)
         return _table(
             name,
@@ -108,25 +120,18 @@ class _Recorder:
         return {
             name: self.events(
                 name,
-                prefix,
-                date,
                 rows["visit"][here],
                 own_concept_id=(concept * mapped)[here],
                 own_source_concept_id=(source_id * mapped)[here],
                 own_source_value=text.filter(here),
             )
-            for name, prefix, date, here in (
-                ("condition_occurrence", "condition", "condition_start_date", ~moved),
-                ("observation", "observation", "observation_date", moved),
-            )
+            for name, here in (("condition_occurrence", ~moved), ("observation", moved))
         }
 
     def measurement(self) -> pa.Table:
         rows = self.entries("number")
         numbers = self.events(
             "measurement",
-            "measurement",
-            "measurement_date",
             rows["visit"],
             own_concept_id=rows["concept"],
             value_as_number=rows["value"].round(3),
@@ -139,15 +144,12 @@ class _Recorder:
 
     def procedure_occurrence(self) -> pa.Table:
         rows = self.entries("procedure")
-        columns = "procedure_occurrence", "procedure", "procedure_date"
-        return self.events(*columns, rows["visit"], own_concept_id=rows["concept"])
+        return self.events("procedure_occurrence", rows["visit"], own_concept_id=rows["concept"])
 
     def visit_detail(self) -> pa.Table:
         visit = self.entries("icu")["visit"]
         return self.events(
             "visit_detail",
-            "visit_detail",
-            "visit_detail_start_date",
             visit,
             own_concept_id=concepts.INTENSIVE_CARE,
             own_end_date=_dates(self.visits["day"][visit] + 2),
@@ -164,8 +166,6 @@ class _Recorder:
         coded = ~unclear & ~chance(self.rng, self.hospital.text_result_share, size)
         return self.events(
             "measurement",
-            "measurement",
-            "measurement_date",
             rows["visit"],
             own_concept_id=rows["concept"],
             value_as_concept_id=np.where(result, concepts.DETECTED, concepts.NOT_DETECTED) * coded,
@@ -176,8 +176,6 @@ class _Recorder:
         rows = self.entries("drug")
         return self.events(
             "drug_exposure",
-            "drug",
-            "drug_exposure_start_date",
             rows["visit"],
             own_concept_id=rows["concept"],
             drug_exposure_end_date=_dates(self.visits["day"][rows["visit"]] + 4),

@@ -12,9 +12,10 @@ import pyarrow as pa
 
 from pasc_omop.clinical.code_groups import shipped_groups
 from pasc_omop.clinical.concept_sets import shipped_rows
+from pasc_omop.methods.arrays import Integers
 from pasc_omop.synthetic import concepts as real
 from pasc_omop.synthetic.branches import Branch, add_branches
-from pasc_omop.synthetic.draws import Ints, day
+from pasc_omop.synthetic.draws import day
 
 FIRST_INVENTED_ID = 2_100_000_000
 
@@ -76,7 +77,7 @@ _MAPS_TO = {
 @dataclass
 class Vocabulary:
     #: Shaped (illnesses, 1 + VARIANTS): each illness's own concept, then its variants.
-    illnesses: Ints = field(default_factory=lambda: np.empty((0, 1 + VARIANTS), np.int64))
+    illnesses: Integers = field(default_factory=lambda: np.empty((0, 1 + VARIANTS), np.int64))
     #: The invented conditions that mean nothing in particular.
     others: list[int] = field(default_factory=list)
     branches: list[Branch] = field(default_factory=list)
