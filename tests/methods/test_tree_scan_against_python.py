@@ -8,12 +8,12 @@ import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from scipy.stats import binom, hypergeom
+from scipy.stats import binom, chisquare, hypergeom
 
 from pasc_omop.methods import Hierarchy, scan_counts, scan_persons
 from pasc_omop.methods.tree_scan import RolledUp
 from pasc_omop.methods.tree_scan.likelihood import Null, largest_ratios
-from pasc_omop.methods.tree_scan.strata import LEAST_PEOPLE, MOST_STRATA, stratify
+from pasc_omop.methods.tree_scan.strata import LEAST_PEOPLE, MOST_STRATA, Shuffle, stratify
 
 # Neighbouring ids at either end of the range, which a float would merge.
 IDS = [sign * (2**63 - 1 - step) for step in range(15) for sign in (1, -1)]
@@ -133,6 +133,26 @@ def test_p_values_by_person_are_those_of_every_permutation_within_strata(busy_ca
     exact = np.array([np.mean(maxima >= llr - 1e-9) for llr in table["llr"]])
     assert exact.min() < 0.2
     assert (abs(table["p_value"] - exact) <= 4 * np.sqrt(exact * (1 - exact) / 4_999) + 4e-4).all()
+
+
+def test_every_labelling_is_as_likely_whether_cases_are_rare_or_common():
+    strata = [np.arange(0, 18), np.arange(18, 23), np.arange(23, 33)]
+    shuffle = Shuffle(strata, np.isin(np.arange(33), [0, 1, 18, 19, 20, 23]).astype(np.int64))
+    assert shuffle.dealt.tolist() == strata[1].tolist()
+    rng = np.random.default_rng(0)
+    drawn, dealt = shuffle.draw(50_000, rng), shuffle.deal(50_000, rng).T
+    assert (dealt.sum(axis=1) == 3).all()
+    for outcomes, possible in ((drawn, 153 * 10), (dealt, 10)):
+        _, seen = np.unique(outcomes, axis=0, return_counts=True)
+        assert len(seen) == possible
+        assert chisquare(seen).pvalue > 0.001
+
+
+@pytest.mark.parametrize("cases", [255, 256, 65_536])
+def test_dealt_labels_add_up_without_overflow(cases):
+    people = np.arange(2 * cases)
+    dealt = Shuffle([people], people % 2).deal(2, np.random.default_rng(0))
+    assert dealt.sum(axis=0, dtype=dealt.dtype).tolist() == [cases, cases]
 
 
 def test_a_shared_roll_up_scans_some_people_as_if_there_were_no_others():

@@ -78,14 +78,13 @@ class RolledUp:
         null = Null(total, sets.member_sums(under, shuffle.risk), (int(labels.sum()), len(members)))
 
         def simulate(nodes: Integers) -> Iterator[Integers]:
-            rng = np.random.default_rng(seed)
-            turned = sets.member_sums(under, shuffle.turned.astype(np.int32))
+            rng, dealt = np.random.default_rng(seed), under[shuffle.dealt].T
             for start in range(0, replicates, BATCH):
-                cases, controls = shuffle.draw(min(BATCH, replicates - start), rng)
-                counts = sets.member_counts(under, cases)
-                if shuffle.turned.any():
-                    counts += turned - sets.member_counts(under, controls)
-                yield counts.T[nodes]
+                size = min(BATCH, replicates - start)
+                counts = sets.member_counts(under, shuffle.draw(size, rng)).T[nodes]
+                if len(shuffle.dealt):
+                    counts += (dealt @ shuffle.deal(size, rng))[nodes]
+                yield counts
 
         return score_cuts(self.hierarchy, self._reached, under, labels, null, simulate, among)
 

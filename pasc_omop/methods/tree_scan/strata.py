@@ -10,6 +10,10 @@ from pasc_omop.methods.arrays import Floats, Integers
 LEAST_PEOPLE = 10
 #: Finer strata than so many would adjust for next to nothing more.
 MOST_STRATA = 100
+#: Up to this share of cases in a stratum, drawing them is cheaper than dealing every label.
+_RARE = 0.12
+#: What a 64-bit key has left beside its sign and the number of a stratum.
+_KEY_BITS = 63 - MOST_STRATA.bit_length()
 
 
 def stratify(activity: Floats) -> list[Integers]:
@@ -27,35 +31,51 @@ def stratify(activity: Floats) -> list[Integers]:
 
 
 class Shuffle:
-    """Permutations of the labels within strata, each given by the few people who are drawn."""
+    """Permutations of the labels within strata.
+
+    Where cases are rare it is cheapest to draw who they are, and elsewhere to deal out every label.
+    """
 
     def __init__(self, strata: Sequence[Integers], labels: Integers) -> None:
-        self._people = np.concatenate(strata)
+        people = np.concatenate(strata)
         sizes = np.array([len(stratum) for stratum in strata])
         cases = np.array([labels[stratum].sum() for stratum in strata])
         #: Each person's chance of being a case.
         self.risk = np.zeros(len(labels))
-        self.risk[self._people] = np.repeat(cases / sizes, sizes)
-        #: Who is in a stratum of mostly cases, from which the controls are drawn instead.
-        self.turned = self.risk > 0.5
-        draws = np.minimum(cases, sizes - cases)
-        self._ends = np.repeat(np.cumsum(sizes), draws)
-        self._starts = self._ends - np.repeat(sizes, draws)
+        self.risk[people] = np.repeat(cases / sizes, sizes)
 
-    def draw(self, replicates: int, rng: np.random.Generator) -> tuple[Integers, Integers]:
-        """Return, a replicate to a row, the cases who are not `turned` and the controls who are."""
+        rare = cases <= _RARE * sizes
+        self._people = people
+        self._ends = np.repeat(np.cumsum(sizes), cases * rare)
+        self._starts = self._ends - np.repeat(sizes, cases * rare)
+
+        #: The people of the strata in which cases are not rare.
+        self.dealt = people[np.repeat(~rare, sizes)]
+        stratum = np.repeat(np.arange(len(strata)), sizes * ~rare)
+        self._keys = stratum << _KEY_BITS | labels[self.dealt]
+        self._count_type = np.min_scalar_type(int(cases[~rare].sum()))
+
+    def draw(self, replicates: int, rng: np.random.Generator) -> Integers:
+        """Return the cases who are not among `dealt`, shaped (replicates, cases)."""
         starts, ends = self._starts, self._ends
         drawn = rng.integers(starts, ends, (replicates, len(ends)), np.int32)
-        # Anyone drawn twice is replaced, which favours nobody, and succeeds at least half the time.
-        # Strata are runs of positions, so sorting leaves each draw among its own stratum's.
+        # Anyone drawn twice is replaced, which favours nobody. Strata are runs of positions, so
+        # sorting leaves each draw among its own stratum's.
         while True:
             drawn.sort(axis=1)
             row, again = np.nonzero(drawn[:, 1:] == drawn[:, :-1])
             if not len(row):
-                break
+                return self._people[drawn]
             drawn[row, again] = rng.integers(starts[again], ends[again])
-        people, turned = self._people[drawn], self.turned[self._people[starts]]
-        return people[:, ~turned], people[:, turned]
+
+    def deal(self, replicates: int, rng: np.random.Generator) -> Integers:
+        """Return labels shaped (dealt, replicates), in the smallest type that holds their sum."""
+        # A key is a stratum, random bits and a label, so that one sort shuffles every stratum.
+        keys = rng.integers(2**_KEY_BITS, size=(replicates, len(self.dealt)))
+        keys &= ~1
+        keys |= self._keys
+        keys.sort(axis=1)
+        return np.ascontiguousarray(keys.astype(self._count_type).T & 1)
 
 
 def _starts(ordered: Floats, least: int) -> list[int]:
