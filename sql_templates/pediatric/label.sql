@@ -2,20 +2,27 @@
 -- either (Lorman et al., "Identifying PASC diagnoses").
 {% from "clinical/macros.sql" import denied, events, matches %}
 {% from "pediatric/macros.sql" import named_in_text %}
-WITH hint AS (
-    SELECT * FROM (
-        SELECT
-            event.person_id,
-            event.event_date,
-            {{ named_in_text("event") | indent(12) }} AS named,
-            {{ matches("event", "sequelae", "postviral") | indent(12) }} AS nonspecific,
-            {{ matches("event", "other_cause") | indent(12) }} AS other_cause
-        FROM {{ events(["condition_occurrence", "observation"]) | indent(8) }} AS event
-        WHERE
-            event.event_date <= {{ data_end }}
-            AND NOT {{ denied("event") | indent(12) }}
-    ) AS any_row
-    WHERE named IS NOT NULL OR nonspecific OR other_cause
+-- One test of every row, so that the finer ones meet only a few.
+WITH mention AS (
+    SELECT event.*
+    FROM {{ events(["condition_occurrence", "observation"]) | indent }} AS event
+    WHERE
+        event.event_date <= {{ data_end }}
+        AND (
+            {{ matches("event", "sequelae", "postviral", "other_cause") | indent(12) }}
+            OR {{ named_in_text("event") | indent(12) }} IS NOT NULL
+        )
+),
+
+hint AS (
+    SELECT
+        mention.person_id,
+        mention.event_date,
+        {{ named_in_text("mention") | indent(8) }} AS named,
+        {{ matches("mention", "sequelae", "postviral") | indent(8) }} AS nonspecific,
+        {{ matches("mention", "other_cause") | indent(8) }} AS other_cause
+    FROM mention
+    WHERE NOT {{ denied("mention") | indent }}
 ),
 
 diagnosed AS (
