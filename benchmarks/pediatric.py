@@ -1,10 +1,9 @@
-"""Times the pediatric study at the paper's size: `python -m benchmarks.pediatric --help`.
+"""Times the pediatric study at the paper's size: `python -m benchmarks.pediatric`.
 
-The simulator's hospitals have too few children and codes for this, so this writes its own
+The suite's hospitals have too few children and codes for this, so this writes its own
 synthetic CDM: children only, with four hierarchies of 22,000 concepts each.
 """
 
-import argparse
 import json
 import tempfile
 from itertools import pairwise
@@ -15,19 +14,21 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.measure import measure
+from pasc_omop.studies.pediatric.settings import PAPER_CHILDREN
+from pasc_omop.synthetic.recording import EVENT_TABLES
 from pasc_omop.synthetic.vocabulary import FIRST_INVENTED_ID
 from tests.support import cdm
 
 WIDTHS = (1, 4, 16, 64, 256, 2000, 20_000)
-#: Each table, its columns' prefix and date, and its rows at an ordinary visit.
-TABLES = (
-    ("condition_occurrence", "condition", "condition_start_date", 2.5),
-    ("measurement", "measurement", "measurement_date", 6),
-    ("procedure_occurrence", "procedure", "procedure_date", 1.5),
-    ("drug_exposure", "drug", "drug_exposure_start_date", 2),
-)
+#: Each table's rows at an ordinary visit.
+RATES = {
+    "condition_occurrence": 2.5,
+    "measurement": 6,
+    "procedure_occurrence": 1.5,
+    "drug_exposure": 2,
+}
 #: The paper's shares of children with PASC and with MIS-C.
-SHARES = (1627 / 125_361, 1435 / 125_361)
+SHARES = (1627 / PAPER_CHILDREN, 1435 / PAPER_CHILDREN)
 
 
 def hierarchy(first_id, rng):
@@ -79,7 +80,8 @@ def write_cdm(path, children, rng):
             condition_concept_id=np.where(label == 1, cdm.LONG_COVID, cdm.MIS)[label > 0],
         )
         rows = 0
-        for number, (table, prefix, date, rate) in enumerate(TABLES):
+        for number, (table, rate) in enumerate(RATES.items()):
+            prefix, date = EVENT_TABLES[table]
             edges, leaves, branch = hierarchy(FIRST_INVENTED_ID + number * sum(WIDTHS), rng)
             connection.register("edge", edges)
             connection.execute(
@@ -102,23 +104,13 @@ def write_cdm(path, children, rng):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--children", type=int, default=125_000)
-    parser.add_argument("--seed", type=int, default=11)
-    parser.add_argument("--commands", nargs="+", default=["train", "score"])
-    options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         db, model, out = (Path(scratch, name) for name in ("cdm.duckdb", "model", "out"))
-        write_cdm(db, options.children, np.random.default_rng(options.seed))
-        print("| Command | Cuts | CPU s | Wall s | Peak GB |\n|---|--:|--:|--:|--:|", flush=True)
-        for command in options.commands:
+        write_cdm(db, PAPER_CHILDREN, np.random.default_rng(11))
+        for command in ("train", "score"):
             cost = measure("pediatric", command, "--db", db, "--model", model, "--out", out)
             cuts = json.loads((out / "summary.json").read_text())["cuts"]
-            print(
-                f"| `pediatric {command} --out` | {cuts} | {cost.cpu_seconds:.0f} "
-                f"| {cost.wall_seconds:.0f} | {cost.peak_gb:.2f} |",
-                flush=True,
-            )
+            print(f"{command}, {cuts} cuts: {cost} (CPU s / wall s / peak GB)", flush=True)
 
 
 if __name__ == "__main__":

@@ -149,6 +149,10 @@ def _publish(
     run: Run, results: Report, files: dict[str, bytes], out: Path | None
 ) -> PediatricResult:
     page = model_use.publish(run, results, files, out)
-    counts = (run.counts[name] for name in ("pediatric_cohort", "probable", "probable_undiagnosed"))
-    people, probable, undiagnosed = counts
-    return PediatricResult(people, probable, undiagnosed, results.summary, page)
+    return PediatricResult(
+        people=run.counts["pediatric_cohort"],
+        probable=run.counts["probable"],
+        undiagnosed=run.counts["probable_undiagnosed"],
+        summary=results.summary,
+        report=page,
+    )
