@@ -49,9 +49,9 @@ def long_covid(
     """Write the illnesses on the chart, and return the truth about them by person."""
     risk = 0.13 * np.where(people.female[infected.person], 1.3, 0.7) * (1 + infected.admitted)
     adult = ~people.child[infected.person]
-    onset = infected.day + rng.integers(20, 60, len(risk))
-    ill = adult & chance(rng, risk, len(risk)) & (onset <= people.last_day[infected.person])
-    person, onset = infected.first(ill, onset)
+    due = infected.day + rng.integers(20, 60, len(risk))
+    ill = adult & chance(rng, risk, len(risk)) & (due <= people.last_day[infected.person])
+    person, onset = infected.first(ill, due)
     visits = _linger(chart, people, hospital, person, onset, rng)
 
     named = chance(rng, hospital.recognition, len(person))[visits.illness]

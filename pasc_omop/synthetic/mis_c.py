@@ -49,10 +49,10 @@ def mis_c(
     # The demand study counts MIS-C as an admission after infection, which would blur the effects
     # planted there. So chronically ill children get it only after that study's period.
     apart = (children.chronic_class[infected.person] == 0) | (infected.day >= day("2022-01-01"))
-    admission = infected.day + rng.integers(21, 42, len(infected.day))
+    due = infected.day + rng.integers(21, 42, len(infected.day))
     ill = people.child[infected.person] & infected.never_seen & apart
-    ill &= chance(rng, _RISK, len(ill)) & (admission + 14 <= people.last_day[infected.person])
-    person, admission = infected.first(ill, admission)
+    ill &= chance(rng, _RISK, len(ill)) & (due + 14 <= people.last_day[infected.person])
+    person, admission = infected.first(ill, due)
     size = len(person)
 
     kind = pick(rng, rng.dirichlet(9 * _SHARES), size)

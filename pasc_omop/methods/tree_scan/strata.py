@@ -45,7 +45,7 @@ class Shuffle:
         self.risk[people] = np.repeat(cases / sizes, sizes)
 
         rare = cases <= _RARE * sizes
-        self._people = people
+        self._people: Integers = people
         self._ends = np.repeat(np.cumsum(sizes), cases * rare)
         self._starts = self._ends - np.repeat(sizes, cases * rare)
 
@@ -65,7 +65,7 @@ class Shuffle:
             drawn.sort(axis=1)
             row, again = np.nonzero(drawn[:, 1:] == drawn[:, :-1])
             if not len(row):
-                return self._people[drawn]
+                return np.take(self._people, drawn)
             drawn[row, again] = rng.integers(starts[again], ends[again])
 
     def deal(self, replicates: int, rng: np.random.Generator) -> Integers:
