@@ -59,7 +59,9 @@ def with_real_size_vocabulary(path, source):
             changes = ["CAST(HASH(person_id) >> 1 AS BIGINT) AS person_id"] * by_person
             rows = f"source.{table} AS event"
             if prefix := _CODED_TABLES.get(table):
-                plain = f"{prefix}_concept_id >= {FIRST_INVENTED_ID} AND {prefix}_source_concept_id = 0"
+                plain = (
+                    f"{prefix}_concept_id >= {FIRST_INVENTED_ID} AND {prefix}_source_concept_id = 0"
+                )
                 rows += (
                     f" LEFT JOIN finer ON IF({plain}, {prefix}_concept_id, NULL) = parent"
                     " AND CAST(POWER(HASH(event.rowid) % 1000 / 333, 3) * 30 AS BIGINT) = place"
