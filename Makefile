@@ -16,8 +16,7 @@ lint: .venv/installed-dev
 	$(BIN)/lint-imports
 
 benchmark: .venv/installed-dev
-	$(BIN)/python -m benchmarks.adult
-	$(BIN)/python -m benchmarks.demand
+	$(BIN)/python -m benchmarks.suite
 
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' || \

@@ -189,7 +189,7 @@ def main():
     parser.add_argument("--engines", nargs="+", choices=engines, default=engines)
     parser.add_argument("--shapes", nargs="+", choices=shapes, default=shapes)
     parser.add_argument("--only", default="", help="a regular expression for the commands' names")
-    parser.add_argument("--seed", type=int, default=202)
+    parser.add_argument("--seed", type=int, default=303)
     parser.add_argument("--data", type=Path, help="a folder in which to keep the CDMs for reuse")
     options = parser.parse_args()
     with ExitStack() as stack:

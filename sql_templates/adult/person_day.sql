@@ -52,3 +52,4 @@ person_day AS (
 SELECT person_day.*
 FROM person_day
 {{ outside_blackouts("person_day") }}
+{{ kept_together("person_day.person_id") }}

@@ -8,8 +8,8 @@ WITH filled AS (
 {% for word in range(words) %}
         BIT_OR(person_day.word_{{ word }}) AS word_{{ word }},
 {% endfor %}
-        SUM(person_day.outpatient) AS outpatient_days,
-        SUM(person_day.inpatient) AS inpatient_days
+        COUNT(NULLIF(person_day.outpatient, 0)) AS outpatient_days,
+        COUNT(NULLIF(person_day.inpatient, 0)) AS inpatient_days
     FROM {{ work("adult/person_day") }} AS person_day
     INNER JOIN {{ work("adult/window_day") }} AS window_day
         ON person_day.event_date = window_day.event_date

@@ -21,3 +21,6 @@ REGEXP_REPLACE({{ value }}, '{{ pattern }}', '{{ replacement }}', 'g')
 {%- endmacro %}
 
 {% macro from_hex(digits) %}CAST('0x' || {{ digits }} AS BIGINT){% endmacro %}
+
+{#- Ends a SELECT whose rows a later step groups. Scattered groups are spilled many times over. #}
+{% macro kept_together(column) %}ORDER BY {{ column }}{% endmacro %}

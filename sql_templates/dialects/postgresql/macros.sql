@@ -23,3 +23,6 @@ REGEXP_REPLACE({{ value }}, '{{ pattern }}', '{{ replacement }}', 'g')
 {%- endmacro %}
 
 {% macro from_hex(digits) %}CAST(CAST('x' || LPAD({{ digits }}, 16, '0') AS BIT(64)) AS BIGINT){% endmacro %}
+
+{#- Ends a SELECT whose rows a later step groups. Here their order does not matter. #}
+{% macro kept_together(column) %}{% endmacro %}

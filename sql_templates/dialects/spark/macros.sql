@@ -22,3 +22,6 @@ REGEXP_REPLACE({{ value }}, r'{{ pattern }}', r'{{ replacement }}')
 {%- endmacro %}
 
 {% macro from_hex(digits) %}CAST(CONV({{ digits }}, 16, 10) AS BIGINT){% endmacro %}
+
+{#- Ends a SELECT whose rows a later step groups. Here their order does not matter. #}
+{% macro kept_together(column) %}{% endmacro %}
