@@ -36,6 +36,7 @@ class Scenario:
     wrong_propensity: bool = False
     wrong_outcome: bool = False
     intercept: float = -3.6
+    least_count: int = 1
     least_events: int = 1
     published: int = 0  # draws of each network that the published estimator gets
     columns: int = 6  # binary covariates, if paper-like
@@ -78,6 +79,8 @@ SCENARIOS = [
     variant(PAPER, "wrong outcome model", wrong_outcome=True),
     variant(PAPER, "1% risk", intercept=-5.3),
     variant(PAPER, "least events 11", least_events=11),
+    variant(PAPER, "least count 11", least_count=11),
+    variant(PAPER, "1% risk, least count 11", intercept=-5.3, least_count=11),
 ]
 
 
@@ -150,6 +153,7 @@ def default_rows(scenario, sites):
         names,
         detailed=0,
         targets=[0],
+        least_count=scenario.least_count,
         least_events=scenario.least_events,
     )
     cells = {name: {1: as_cells(scenario, *site)} for name, site in enumerate(sites)}

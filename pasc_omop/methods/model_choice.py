@@ -69,7 +69,8 @@ def forest_probabilities(
     from sklearn.ensemble import RandomForestClassifier
 
     forest = RandomForestClassifier(min_samples_leaf=2, random_state=seed)
-    return np.asarray(forest.fit(features, labels).predict_proba(unseen))
+    # The trees grow four times as fast on a dense array. The caller caps the number of rows.
+    return np.asarray(forest.fit(features.toarray(), labels).predict_proba(unseen))
 
 
 def logistic_probabilities(

@@ -13,7 +13,7 @@ import pytest
 
 import pasc_omop
 from pasc_omop import InputError, PascError
-from pasc_omop.database.engines.postgresql import PostgresBackend
+from pasc_omop.database.engines import postgresql
 from pasc_omop.database.results import COLUMNS
 from pasc_omop.jobs.runs import publishing
 from pasc_omop.reports.output import Report
@@ -165,15 +165,16 @@ def test_a_summary_never_vouches_for_a_half_replaced_report(tmp_path, monkeypatc
 def test_a_dropped_connection(on_postgresql, during, monkeypatch):
     site = on_postgresql
     method = during if during.startswith("_") else "_send"
-    original, dropped = getattr(PostgresBackend, method), []
+    owner = postgresql if during == "_batches" else postgresql.PostgresBackend
+    original, dropped = getattr(owner, method), []
 
-    def dropping(backend, text, *more):
+    def dropping(user, text, *more):
         if not dropped and (method == during or text.startswith(during)):
-            pid = backend._driver.info.backend_pid
+            pid = (user.connection if owner is postgresql else user._driver).info.backend_pid
             dropped.extend(site.query(f"SELECT PG_TERMINATE_BACKEND({pid}, 5000)"))
-        return original(backend, text, *more)
+        return original(user, text, *more)
 
-    monkeypatch.setattr(PostgresBackend, method, dropping)
+    monkeypatch.setattr(owner, method, dropping)
     with survived(site), pytest.raises(PascError, match=r"lost its connection.*again") as caught:
         cohorts(site)
     assert not isinstance(caught.value, InputError)

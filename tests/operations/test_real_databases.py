@@ -47,7 +47,8 @@ def childrens_model(clean, tmp_path_factory):
 
 
 def test_children_have_the_same_scores(clean, messy, childrens_model):
-    pasc_omop.pediatric_score(messy.db, model=childrens_model, settings=messy.settings())
+    for site in (clean, messy):
+        pasc_omop.pediatric_score(site.db, model=childrens_model, settings=site.settings())
     columns = "person_id, index_date, diagnosis, p_pasc, p_misc"
     assert (
         messy.result("pediatric_score", columns) == clean.result("pediatric_score", columns) != []
