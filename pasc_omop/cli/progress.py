@@ -8,6 +8,8 @@ from contextlib import ExitStack, contextmanager
 from rich.console import Console
 from rich.progress import BarColumn, Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
 
+_SECONDS_BETWEEN_LINES = 10
+
 
 class _LiveLine(logging.Handler):
     def __init__(self, progress: Progress) -> None:
@@ -29,8 +31,22 @@ class _LiveLine(logging.Handler):
 class _PlainLines(logging.Formatter):
     def format(self, record: logging.LogRecord) -> str:
         done, total = getattr(record, "progress", (0, 0))
-        share = f" ({done / total:.0%} done)" if total else ""
+        share = f" ({done / total:.0%} done)" if done and total else ""
         return f"{self.formatTime(record, '%Y-%m-%d %H:%M:%S')} {super().format(record)}{share}"
+
+
+class _NowAndThen(logging.Filter):
+    """Keep a step's progress from filling a nightly log."""
+
+    _step, _shown_at = "", 0.0
+
+    def filter(self, record: logging.LogRecord) -> bool:
+        if not hasattr(record, "progress"):
+            return True
+        if record.msg == self._step and record.created < self._shown_at + _SECONDS_BETWEEN_LINES:
+            return False
+        self._step, self._shown_at = record.msg, record.created
+        return True
 
 
 @contextmanager
@@ -47,6 +63,7 @@ def showing_progress(*, verbose: bool) -> Iterator[None]:
         else:
             handler = logging.StreamHandler(sys.stderr)
             handler.setFormatter(_PlainLines("%(levelname)s %(message)s"))
+            handler.addFilter(_NowAndThen())
         logger.setLevel(logging.DEBUG if verbose else logging.INFO)
         logger.addHandler(handler)
         stack.callback(logger.removeHandler, handler)

@@ -24,7 +24,7 @@ def demo(tmp_path_factory):
     with zipfile.ZipFile(next(folder.glob("*.whl"))) as wheel:
         wheel.extractall(folder)
     # Python looks in the working folder first, and so finds the wheel's copy.
-    return folder / "demo", command("demo", cwd=folder).stdout
+    return folder / "demo", command("demo", cwd=folder)
 
 
 def pages(out):
@@ -35,7 +35,8 @@ def pages(out):
 
 def test_the_wheel_alone_runs_the_demo(demo):
     out, said = demo
-    assert "AUROC against the simulator's truth is 0." in said
+    assert "AUROC against the simulator's truth is 0." in said.stdout
+    assert 1 <= said.stderr.count("Scanning the drugs") < 6
     assert {path.name for path in out.parent.iterdir() if "-" not in path.name} == {
         "demo",
         "pasc_omop",
