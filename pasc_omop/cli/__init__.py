@@ -7,6 +7,7 @@ from typing import Any
 from typer import BadParameter
 
 from pasc_omop.cli.commands import app
+from pasc_omop.cli.startup import tune_interpreter
 from pasc_omop.errors import InputError, PascError, without_passwords
 
 # Typer exports no name for it, and by release has its own or click's.
@@ -14,6 +15,7 @@ _UsageError: Any = BadParameter.__base__
 
 
 def main() -> None:
+    tune_interpreter()
     if isinstance(sys.stdout, io.TextIOWrapper):
         # A scheduler's locale may be ASCII, and a site's phrases and file names may not.
         sys.stdout.reconfigure(errors="backslashreplace")

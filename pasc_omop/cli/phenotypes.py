@@ -4,6 +4,7 @@ from typer import Context, Typer
 
 import pasc_omop
 from pasc_omop.cli import options, printing
+from pasc_omop.cli.startup import import_xgboost_alone
 
 STUDIES = {
     "adult": "Which adults probably have Long COVID, and when.",
@@ -32,6 +33,7 @@ def commands(study: str) -> Typer:
     def score(context: Context) -> None:
         """Publish everyone's scores under a saved model."""
         with options.running(context) as settings:
+            import_xgboost_alone()
             result = getattr(pasc_omop, f"{study}_score")(
                 options.address(settings),
                 model=options.required(settings.model, "model"),

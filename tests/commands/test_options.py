@@ -102,3 +102,9 @@ def test_progress_is_plain_lines_unless_there_is_a_terminal(site):
 def test_help_needs_none_of_the_heavy_libraries():
     imported = command("--help", PYTHONPROFILEIMPORTTIME="1").stderr
     assert not {"pandas", "sqlalchemy", "xgboost", "pydantic"} & set(imported.split())
+
+
+def test_scoring_does_not_load_scikit_learn(site, model):
+    options = *site.options, "--model", model, "--trial"
+    imports = command("adult", "score", *options, PYTHONPROFILEIMPORTTIME="1").stderr
+    assert ("xgboost.core" in imports, "sklearn.utils" in imports) == (True, False)
