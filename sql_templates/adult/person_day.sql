@@ -4,7 +4,9 @@
 {% set people = work("adult/training_person" if training else "adult/cohort") %}
 {% set no_features = ", 0" * words %}
 WITH visit AS (
-    SELECT * FROM {{ visits_of(people) | indent }} AS own_visit WHERE last_day >= {{ earliest }}
+    SELECT person_id, first_day, last_day, inpatient
+    FROM {{ visits_of(people) | indent }} AS own_visit
+    WHERE last_day >= {{ earliest }}
 ),
 
 recorded AS (

@@ -47,13 +47,14 @@ def _batches(cursor: Any, select: str) -> Iterator[pa.Table]:
 class PostgresBackend(TransactionalBackend):
     dialect = POSTGRESQL
     preamble = (
-        # With the stock 4 MB every grouping spills, and neither compiling nor sorting for a join
-        # pays on tables that are read once.
+        # With the stock 4 MB every grouping spills. Compiling, sorting for a join and fine
+        # statistics do not pay on tables that are read once.
         # The last setting ends a killed run's statement, and so frees its lock; older servers
         # and Windows lack it.
         """
         SET LOCAL standard_conforming_strings = on;
         SET LOCAL jit = off;
+        SET LOCAL default_statistics_target = 20;
         SET LOCAL enable_mergejoin = off;
         DO $$ BEGIN
             PERFORM SET_CONFIG('work_mem', '256MB', TRUE)
