@@ -43,9 +43,10 @@ class _NowAndThen(logging.Filter):
     def filter(self, record: logging.LogRecord) -> bool:
         if not hasattr(record, "progress"):
             return True
-        if record.msg == self._step and record.created < self._shown_at + _SECONDS_BETWEEN_LINES:
+        step = record.getMessage()
+        if step == self._step and record.created < self._shown_at + _SECONDS_BETWEEN_LINES:
             return False
-        self._step, self._shown_at = record.msg, record.created
+        self._step, self._shown_at = step, record.created
         return True
 
 

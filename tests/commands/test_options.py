@@ -99,6 +99,15 @@ def test_progress_is_plain_lines_unless_there_is_a_terminal(site):
     assert b"INFO" not in shown
 
 
+def test_the_log_names_each_table_that_is_loaded(site, tmp_path):
+    (export := tmp_path / "export").mkdir()
+    for table in ("person", "condition_occurrence"):
+        site.query(f"COPY {table} TO '{export / table}.csv'")
+    log = command("load", export, "--db", tmp_path / "loaded.duckdb").stderr
+    assert "Loading person" in log
+    assert "Loading condition_occurrence" in log
+
+
 def test_help_needs_none_of_the_heavy_libraries():
     imported = command("--help", PYTHONPROFILEIMPORTTIME="1").stderr
     assert not {"pandas", "sqlalchemy", "xgboost", "pydantic"} & set(imported.split())
