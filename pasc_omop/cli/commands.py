@@ -59,6 +59,10 @@ def synth(
     hidden_bias: Annotated[
         float | None, Option(help="An unmeasured bias for the demand study, as a log rate ratio.")
     ] = None,
+    scenario: Annotated[
+        list[str] | None,
+        Option(help="A way to be unkind to the studies, such as no_effect. It can be repeated."),
+    ] = None,
 ) -> None:
     """Write simulated hospitals, each a CDM with its truth."""
     with options.running(context, "folder") as settings:
@@ -68,6 +72,7 @@ def synth(
             persons=settings.persons,
             seed=settings.seed,
             hidden_bias=settings.hidden_bias,
+            scenarios=settings.scenario,
         )
     for hospital in hospitals:
         print(f"Wrote the synthetic CDM {hospital.db}, and its truth in {hospital.truth.name}.")

@@ -89,7 +89,7 @@ def running(context: Context, *arguments: str) -> Iterator["CommandSettings"]:
     from pasc_omop.database.engines import looks_like_a_url
     from pasc_omop.jobs.settings import CommandSettings
 
-    given = {name: value for name, value in context.params.items() if value is not None}
+    given = {name: value for name, value in context.params.items() if value not in (None, ())}
     config = given.pop("config", None)
     overrides = {
         name: Path(value).expanduser().absolute()

@@ -86,6 +86,7 @@ class CommandSettings(Settings):
     classes: int | None = None
     target: str | None = None
     hidden_bias: float = 0
+    scenario: str | tuple[str, ...] = ()
     date_format: str | None = None
     dialect: str = "duckdb"
     study: str | None = None

@@ -2,6 +2,7 @@
 
 import logging
 import tempfile
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,6 +12,7 @@ from pasc_omop.database.loading import write_tables
 from pasc_omop.errors import InputError
 from pasc_omop.files import PathLike, writable_folder, write_whole
 from pasc_omop.synthetic import simulate_site
+from pasc_omop.synthetic.scenarios import scenarios_named
 
 logger = logging.getLogger(__name__)
 
@@ -33,11 +35,13 @@ def synth(
     persons: int = 10_000,
     seed: int = 0,
     hidden_bias: float = 0,
+    scenarios: str | Iterable[str] = (),
 ) -> list[SimulatedHospital]:
     """Write `sites` unlike hospitals of `persons` people each, as site_1.duckdb and so on.
 
     `hidden_bias`, from -1 to 1, is the log of how much more care infected children seek, for a
-    reason that no table records. It lets the demand study's calibration be tried.
+    reason that no table records. It lets the demand study's calibration be tried. `scenarios`
+    names other ways in which the hospitals are unkind to a study.
     """
     if not -1 <= hidden_bias <= 1:
         raise InputError("hidden_bias is a log rate ratio. Choose one from -1 to 1.")
@@ -46,6 +50,7 @@ def synth(
             f"The simulator writes 1 to {MAX_SITES} sites of 1 to {MAX_PERSONS:,} persons each, "
             "from a seed of 0 or more. Choose within those limits."
         )
+    planted = scenarios_named(scenarios)
     folder = writable_folder(Path(folder))
     hospitals = [
         SimulatedHospital(folder / f"site_{number}.duckdb", folder / f"site_{number}_truth.csv")
@@ -55,7 +60,7 @@ def synth(
         _refuse_real_data(hospital.db)
     for done, hospital in enumerate(hospitals):
         logger.info("Simulating hospitals", extra={"progress": (done, sites)})
-        simulated = simulate_site(done + 1, persons, seed, hidden_bias)
+        simulated = simulate_site(done + 1, persons, seed, hidden_bias, planted)
         with tempfile.TemporaryDirectory(dir=folder, prefix=".pasc-omop-") as scratch:
             fresh = Path(scratch, hospital.db.name)
             write_tables(fresh, simulated.tables)

@@ -14,6 +14,7 @@ import pyarrow as pa
 
 from pasc_omop.synthetic.chart import Chart
 from pasc_omop.synthetic.children import chronic_illness, weigh_at_tests
+from pasc_omop.synthetic.coding_habits import changing_habits
 from pasc_omop.synthetic.demand import demand
 from pasc_omop.synthetic.everyday import everyday_care
 from pasc_omop.synthetic.hospital import draw_hospital
@@ -23,6 +24,7 @@ from pasc_omop.synthetic.mis_c import mis_c
 from pasc_omop.synthetic.pediatric import appended, pediatric
 from pasc_omop.synthetic.population import draw_population
 from pasc_omop.synthetic.recording import record
+from pasc_omop.synthetic.scenarios import Scenario
 
 
 @dataclass(frozen=True)
@@ -32,13 +34,19 @@ class SimulatedSite:
     truth: pd.DataFrame
 
 
-def simulate_site(number: int, persons: int, seed: int, hidden_bias: float = 0) -> SimulatedSite:
+def simulate_site(
+    number: int,
+    persons: int,
+    seed: int,
+    hidden_bias: float = 0,
+    scenarios: frozenset[Scenario] = frozenset(),
+) -> SimulatedSite:
     """Simulate hospital `number`, from 1. All hospitals and seeds share one vocabulary."""
 
     def stream(name: str) -> np.random.Generator:
         return np.random.default_rng([seed, number, crc32(name.encode())])
 
-    hospital = draw_hospital(number, stream("hospital"))
+    hospital = draw_hospital(number, seed, scenarios, stream("hospital"))
     people = draw_population(persons, hospital, stream("population"))
     chart = Chart()
     everyday_care(chart, people, hospital, stream("everyday"))
@@ -52,6 +60,7 @@ def simulate_site(number: int, persons: int, seed: int, hidden_bias: float = 0) 
         **demand(chart, people, hospital, children, infected, hidden_bias, stream("demand")),
     }
     weigh_at_tests(chart, people, hospital, children, stream("weighing"))
+    changing_habits(chart, hospital, stream("habits"))
     tables = record(chart, people, hospital, stream("recording"))
     own, planted = pediatric(chart, people, hospital, children, infected, stream("pediatric"))
     tables = appended(tables, record(own, people, hospital, stream("pediatric_recording")), chart)

@@ -10,7 +10,7 @@ from pasc_omop.methods.arrays import Floats
 from pasc_omop.synthetic import concepts
 from pasc_omop.synthetic.chart import NEGATIVE, Chart
 from pasc_omop.synthetic.children import Children
-from pasc_omop.synthetic.draws import FIRST_DAY, LAST_DAY, YEAR, Rng, chance, day, repeated
+from pasc_omop.synthetic.draws import FIRST_DAY, YEAR, Rng, chance, day, repeated
 from pasc_omop.synthetic.hospital import Hospital
 from pasc_omop.synthetic.infections import Infections
 from pasc_omop.synthetic.population import Population
@@ -56,7 +56,7 @@ def demand(
         extra = extra + _UNLIKE * (children.chronic_class == 1) * (hospital.number % 4 == 0)
         added = chance(rng, extra[person], len(person))
         caused = person[added], days[added] + rng.integers(28, 180, added.sum())
-        for who, when in (at_random(rate, FIRST_DAY, LAST_DAY), caused):
+        for who, when in (at_random(rate, FIRST_DAY, hospital.last_day), caused):
             nights = rng.geometric(0.4, len(who)) * (concept == concepts.INPATIENT)
             visit = chart.visit(who, when, concept, nights)
             chart.diagnose(visit, hospital.other_conditions(rng, len(visit)))

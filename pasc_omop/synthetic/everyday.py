@@ -8,6 +8,7 @@ from pasc_omop.synthetic.chart import NEGATIVE, Chart
 from pasc_omop.synthetic.draws import YEAR, Rng, chance, day, pick, repeated
 from pasc_omop.synthetic.hospital import Hospital
 from pasc_omop.synthetic.population import Population
+from pasc_omop.synthetic.scenarios import Scenario
 
 _CHRONIC = {
     "Essential hypertension": 8,
@@ -23,7 +24,7 @@ _CHRONIC = {
     "Fatigue": 0.6,
     "Dyspnea": 0.6,
 }
-_PASSING = {
+PASSING = {
     "Cough": 6,
     "Joint pain": 5,
     "Headache": 3,
@@ -45,13 +46,19 @@ _PASSING = {
     "Loss of sense of smell": 0.05,
 }
 _STANDING_PROBLEMS = 4
+_LOCKDOWN = day("2020-03-15"), day("2020-06-30")
+_KEPT_IN_LOCKDOWN = 0.35
 
 
 def everyday_care(chart: Chart, people: Population, hospital: Hospital, rng: Rng) -> None:
     years = (people.last_day - people.first_day) / YEAR
     person = repeated(rng, people.need * hospital.visits_a_year * years)
-    size = len(person)
     days = rng.integers(people.first_day[person], people.last_day[person] + 1)
+    if hospital.has(Scenario.LOCKDOWN):
+        kept = (days < _LOCKDOWN[0]) | (days > _LOCKDOWN[1])
+        kept |= chance(rng, _KEPT_IN_LOCKDOWN, len(days))
+        person, days = person[kept], days[kept]
+    size = len(person)
     kinds = (
         concepts.OUTPATIENT,
         concepts.EMERGENCY,
@@ -71,7 +78,7 @@ def everyday_care(chart: Chart, people: Population, hospital: Hospital, rng: Rng
     at = repeated(rng, 0.9 + nights * 0.5)
     chart.diagnose(visit[at], hospital.other_conditions(rng, len(at)))
     at = repeated(rng, np.full(size, 0.25))
-    chart.diagnose(visit[at], hospital.code_any(rng, _PASSING, len(at)))
+    chart.diagnose(visit[at], hospital.code_any(rng, PASSING, len(at)))
 
     # Each of these looks like evidence of infection to a careless query.
     in_pandemic = days >= day("2020-03-15")

@@ -7,13 +7,16 @@ import numpy as np
 
 from pasc_omop.methods.arrays import Floats, Integers
 from pasc_omop.synthetic.concepts import ILLNESSES
-from pasc_omop.synthetic.draws import Rng, pick
+from pasc_omop.synthetic.draws import LAST_DAY, Rng, day, pick
+from pasc_omop.synthetic.scenarios import Scenario
 from pasc_omop.synthetic.vocabulary import VARIANTS, vocabulary
 
 
 @dataclass(frozen=True)
 class Hospital:
     number: int
+    seed: int
+    scenarios: frozenset[Scenario]
     child_share: float
     mean_adult_age: float
     race_shares: Floats
@@ -25,6 +28,14 @@ class Hospital:
     #: Shaped like Vocabulary.illnesses: how each illness's rows divide among its concepts.
     variant_shares: Floats
     other_weights: Floats
+
+    def has(self, scenario: Scenario) -> bool:
+        return scenario in self.scenarios
+
+    @property
+    def last_day(self) -> int:
+        """The end of its data."""
+        return day("2026-12-31") if self.has(Scenario.LATER_YEARS) else LAST_DAY
 
     # The ETL's habits go round in turn, so that any three hospitals show them all.
     @property
@@ -66,12 +77,14 @@ class Hospital:
         return np.array(vocabulary().others)[pick(rng, self.other_weights, size)]
 
 
-def draw_hospital(number: int, rng: Rng) -> Hospital:
+def draw_hospital(number: int, seed: int, scenarios: frozenset[Scenario], rng: Rng) -> Hospital:
     others = len(vocabulary().others)
     # A long tail, of which each hospital never uses a tenth.
     weights = rng.lognormal(0, 0.5, others) * (rng.random(others) > 0.1) / (np.arange(others) + 15)
     return Hospital(
         number,
+        seed,
+        scenarios,
         child_share=rng.uniform(0.32, 0.44),
         mean_adult_age=rng.uniform(44, 54),
         race_shares=rng.dirichlet([24, 8, 3, 1, 4]),

@@ -12,6 +12,7 @@ from pasc_omop.synthetic.draws import Rng, chance, day, pick, repeated
 from pasc_omop.synthetic.hospital import Hospital
 from pasc_omop.synthetic.organs import record_systems
 from pasc_omop.synthetic.population import Population
+from pasc_omop.synthetic.scenarios import Scenario
 
 #: Each wave's peak, its standard deviation in days, and the share of people it infects.
 _WAVES = (
@@ -22,6 +23,11 @@ _WAVES = (
     ("2022-07-20", 45, 0.3),
     ("2023-01-05", 45, 0.2),
 )
+_LATER_WAVES = tuple(
+    (peak, 45, 0.15) for year in (2024, 2025, 2026) for peak in (f"{year}-01-10", f"{year}-08-15")
+)
+#: From here on hardly anyone is tested.
+_TESTING_ENDS = day("2023-07-01")
 _HOME_TESTS = day("2021-12-01")
 _PAXLOVID = day("2022-01-01")
 _ACUTE = {
@@ -73,12 +79,13 @@ def infections(
     chart: Chart, people: Population, hospital: Hospital, children: Children, rng: Rng
 ) -> Infections:
     exposure = np.where(people.child, np.exp(children.disadvantage - 0.9), 1)
-    caught = [np.flatnonzero(chance(rng, share * exposure, len(people))) for _, _, share in _WAVES]
+    waves = _WAVES + _LATER_WAVES * hospital.has(Scenario.LATER_YEARS)
+    caught = [np.flatnonzero(chance(rng, share * exposure, len(people))) for _, _, share in waves]
     person = np.concatenate(caught)
     days = np.concatenate(
         [
             day(peak) + np.clip(rng.normal(0, spread, len(who)), -2 * spread, 2 * spread)
-            for (peak, spread, _), who in zip(_WAVES, caught, strict=True)
+            for (peak, spread, _), who in zip(waves, caught, strict=True)
         ]
     ).astype(np.int64)
     present = (days >= people.first_day[person]) & (days <= people.last_day[person])
@@ -89,13 +96,10 @@ def infections(
     person, days = person[present], days[present]
     size = len(person)
 
-    risk = np.clip(people.age(days, person) / 700, 0.02, None) * np.where(
-        days < _HOME_TESTS, 1, 0.4
-    )
+    era = np.searchsorted([_HOME_TESTS, _TESTING_ENDS], days, "right")
+    risk = np.clip(people.age(days, person) / 700, 0.02, None) * np.array([1, 0.4, 0.1])[era]
     admitted = chance(rng, risk, size)
-    seen = admitted | chance(
-        rng, hospital.ascertainment * np.where(days < _HOME_TESTS, 1, 0.7), size
-    )
+    seen = admitted | chance(rng, hospital.ascertainment * np.array([1, 0.7, 0.15])[era], size)
     infected = Infections(person, days, admitted, seen)
     _acute_care(chart, hospital, infected, people.child[person[seen]], rng)
 

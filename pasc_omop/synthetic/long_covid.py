@@ -13,6 +13,7 @@ from pasc_omop.synthetic.draws import YEAR, Rng, chance, day, repeated
 from pasc_omop.synthetic.hospital import Hospital
 from pasc_omop.synthetic.infections import Infections
 from pasc_omop.synthetic.population import Population
+from pasc_omop.synthetic.scenarios import Scenario
 
 U09_9_FROM = day("2021-10-01")
 _FORMS = (
@@ -32,6 +33,10 @@ _FORMS = (
     {"Dyspnea": 7, "Cough": 3.5, "Chest pain": 3, "Palpitations": 3, "Fatigue": 2.5, "Asthma": 1},
 )
 _LOOK_ALIKES_A_YEAR = 0.02
+#: Of an infection. With rare cases it gives the paper's prevalence of about a tenth.
+_RISK, _RARE_RISK = 0.13, 0.055
+#: With rare cases, the part of the usual recognition that is left.
+_RARELY_NAMED = 0.35
 
 
 @dataclass(frozen=True)
@@ -47,14 +52,17 @@ def long_covid(
     chart: Chart, people: Population, hospital: Hospital, infected: Infections, rng: Rng
 ) -> dict[str, NDArray[Any]]:
     """Write the illnesses on the chart, and return the truth about them by person."""
-    risk = 0.13 * np.where(people.female[infected.person], 1.3, 0.7) * (1 + infected.admitted)
+    rare, absent = hospital.has(Scenario.RARE_CASES), hospital.has(Scenario.NO_LONG_COVID)
+    risk = np.where(people.female[infected.person], 1.3, 0.7) * (1 + infected.admitted)
+    risk *= 0 if absent else _RARE_RISK if rare else _RISK
     adult = ~people.child[infected.person]
     due = infected.day + rng.integers(20, 60, len(risk))
     ill = adult & chance(rng, risk, len(risk)) & (due <= people.last_day[infected.person])
     person, onset = infected.first(ill, due)
     visits = _linger(chart, people, hospital, person, onset, rng)
 
-    named = chance(rng, hospital.recognition, len(person))[visits.illness]
+    recognition = hospital.recognition * (_RARELY_NAMED if rare else 1)
+    named = chance(rng, recognition, len(person))[visits.illness]
     named &= chance(rng, 0.6, len(named))
     has_code = visits.day >= U09_9_FROM
     chart.diagnose(visits.visit[named & has_code], concepts.LONG_COVID)
@@ -68,7 +76,7 @@ def long_covid(
     # Some began before the hospital first saw the person, so the rate is level from the start.
     began = rng.integers(people.first_day[alike] - 365, people.last_day[alike])
     others = _linger(chart, people, hospital, alike, began, rng)
-    mistaken = (others.day >= U09_9_FROM) & chance(rng, 0.04, len(others.day))
+    mistaken = (others.day >= U09_9_FROM) & chance(rng, 0.3 if absent else 0.04, len(others.day))
     mistaken &= (others.day >= people.first_day[alike[others.illness]]) & (
         others.day <= people.last_day[alike[others.illness]]
     )
@@ -96,6 +104,9 @@ def _linger(
     """Add months of visits for symptoms. The mildest illnesses bring hardly any."""
     days_ill = (90 + rng.exponential(200, len(person))).astype(np.int64)
     severity = rng.gamma(3, 1 / 3, len(person)) * np.sqrt(people.need[person] + 0.3)
+    if hospital.has(Scenario.ALIKE_CASES):
+        # Nobody is so mildly ill as to miss a diagnosis for that reason.
+        days_ill, severity = np.full(len(person), 240), np.full(len(person), 1.5)
     illness = repeated(rng, severity * days_ill / 35)
     days = onset[illness] + rng.integers(days_ill[illness])
     visit = chart.visit(person[illness], days)

@@ -7,7 +7,7 @@ import numpy as np
 
 from pasc_omop.methods.arrays import Flags, Floats, Integers
 from pasc_omop.synthetic import concepts
-from pasc_omop.synthetic.draws import FIRST_DAY, LAST_DAY, YEAR, Rng, chance, day, pick
+from pasc_omop.synthetic.draws import FIRST_DAY, YEAR, Rng, chance, day, pick
 from pasc_omop.synthetic.hospital import Hospital
 
 _START_OF_2020 = day("2020-01-01")
@@ -64,7 +64,7 @@ def draw_population(size: int, hospital: Hospital, rng: Rng) -> Population:
     first_day = np.maximum.reduce([joined, birth, np.full(size, FIRST_DAY)])
     died = chance(rng, np.clip((age - 50) / 300, 0.003, None), size)
     leaves = died | chance(rng, 0.08, size)
-    last_day = np.where(leaves, rng.integers(first_day + 90, LAST_DAY), LAST_DAY)
+    last_day = np.where(leaves, rng.integers(first_day + 90, hospital.last_day), hospital.last_day)
 
     ids = np.arange(1, size + 1) + hospital.number * 10_000_000
     return Population(

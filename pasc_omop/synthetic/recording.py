@@ -11,7 +11,7 @@ from pasc_omop.clinical.site import SIMULATED_SOURCE
 from pasc_omop.methods.arrays import Flags, Integers
 from pasc_omop.synthetic import concepts
 from pasc_omop.synthetic.chart import Chart
-from pasc_omop.synthetic.draws import LAST_DAY, Rng, chance
+from pasc_omop.synthetic.draws import Rng, chance
 from pasc_omop.synthetic.hospital import Hospital
 from pasc_omop.synthetic.population import Population
 from pasc_omop.synthetic.vocabulary import FIRST_INVENTED_ID, vocabulary
@@ -218,10 +218,10 @@ def _observation_period(people: Population, rng: Rng) -> pa.Table:
 
 def record(chart: Chart, people: Population, hospital: Hospital, rng: Rng) -> dict[str, pa.Table]:
     recorder = _Recorder(chart, people, hospital, rng)
-    released = _dates(np.array([LAST_DAY]))
+    released = _dates(np.array([hospital.last_day]))
     source = {
         "cdm_source_name": [SIMULATED_SOURCE],
-        "cdm_source_abbreviation": [f"synthetic {hospital.number}"],
+        "cdm_source_abbreviation": [f"synthetic {hospital.number}, seed {hospital.seed}"],
         "cdm_holder": ["Nobody: every person is simulated"],
         "source_release_date": released,
         "cdm_release_date": released,

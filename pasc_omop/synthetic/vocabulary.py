@@ -66,6 +66,7 @@ _REAL_DOMAINS = {
     "Gender": (real.MALE, real.FEMALE),
     "Race": (real.WHITE, real.BLACK, real.ASIAN, real.AMERICAN_INDIAN),
 }
+_VISITS = (real.OUTPATIENT, real.EMERGENCY, real.INTENSIVE_CARE)
 _MAPS_TO = {
     real.U07_1: real.COVID,
     real.U09_9: real.LONG_COVID,
@@ -81,6 +82,8 @@ class Vocabulary:
     #: The invented conditions that mean nothing in particular.
     others: list[int] = field(default_factory=list)
     branches: list[Branch] = field(default_factory=list)
+    #: A condition that no hospital records, until it comes into use.
+    new_code: int = 0
     concepts: dict[int, dict[str, Any]] = field(default_factory=dict)
     #: The shortest and the longest path from each concept to each of its ancestors.
     ancestors: dict[int, dict[int, tuple[int, int]]] = field(default_factory=dict)
@@ -171,7 +174,7 @@ def vocabulary() -> Vocabulary:
 
     def add_real(concept_id: int, *parents: int) -> None:
         row = shipped[concept_id]
-        domain = next(name for name, ids in _REAL_DOMAINS.items() if concept_id in ids)
+        domain = next((name for name, ids in _REAL_DOMAINS.items() if concept_id in ids), "Visit")
         code = (row["vocabulary_id"], row["concept_code"])
         built.add(row["concept_name"], list(parents), concept_id, code, domain)
 
@@ -210,4 +213,8 @@ def vocabulary() -> Vocabulary:
         if concept_id not in built.concepts:
             add_real(concept_id)
     built.branches = add_branches(built.add)
+    # An invented id is a concept's place in line, so whatever is new goes last.
+    for concept_id in _VISITS:
+        add_real(concept_id)
+    built.new_code = built.add("Code that came into use", [real.CLINICAL_FINDING])
     return built
