@@ -91,3 +91,11 @@ def test_a_released_network_folder_opens_for_everyone_in_it(release, study, tmp_
     site = sites.install(release / "cdm.duckdb", tmp_path)
     assert pasc_omop.network_site(folder, name="B", db=site.db, state=kept / "state_B").finished
     assert contents(folder) == before
+
+
+def test_a_study_that_an_earlier_release_left_unfinished_names_that_release(release, tmp_path):
+    kept = shutil.copytree(release / "demand", tmp_path / "demand")
+    (kept / "folder" / "result.msg").unlink()
+    assert not pasc_omop.network_status(kept / "folder").finished
+    with pytest.raises(pasc_omop.InputError, match=r"is from pasc-omop 0\.1\.0.*install"):
+        pasc_omop.network_lead(kept / "folder", out=tmp_path / "out", keys=kept / "keys")
