@@ -10,6 +10,7 @@ from typing import Annotated, Any
 from pydantic import BaseModel, Field, ValidationError
 
 from pasc_omop.errors import InputError
+from pasc_omop.federation import messages
 from pasc_omop.federation.keys import Keys
 from pasc_omop.federation.masks import COORDINATOR
 from pasc_omop.federation.messages import Message, MessageError, digest, encode, read_message
@@ -121,6 +122,16 @@ class Folder:
         self.result_path = root / "result.msg"
         self.report = root / "report"
 
+    def is_archive(self, *, done: bool) -> bool:
+        """Whether another release ran this study, which can then be read but not carried on.
+
+        That is refused unless the caller's own part in the study is `done`.
+        """
+        planned, installed = self.plan.header.software, messages.software()
+        if planned != installed and not done:
+            raise messages.other_release(self.plan.path, planned, installed)
+        return planned != installed
+
     def coordinators_keys(self, keys: Path) -> Keys:
         path = _key_file(keys, self._body.id)
         remedy = (
@@ -192,7 +203,8 @@ class Folder:
         return self._read(path, _FROM_COORDINATOR, signer=signer, follows=roster.digest, **expected)
 
     def _read(self, path: Path, remedy: str, **expected: Any) -> Message:
-        return read_message(path, remedy, plan=self.plan.digest, **expected)
+        release = self.plan.header.software
+        return read_message(path, remedy, release=release, plan=self.plan.digest, **expected)
 
     @staticmethod
     def _absent(paths: Mapping[str, Path], *others: Path) -> list[str]:

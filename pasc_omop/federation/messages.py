@@ -80,6 +80,13 @@ def software() -> str:
     return version("pasc-omop")
 
 
+def other_release(path: Path, found: str, wanted: str) -> MessageError:
+    return MessageError(
+        f"{path} is from pasc-omop {found[:20]}, and this is {wanted[:20]}. Everyone in a study "
+        "must install the version that wrote its plan."
+    )
+
+
 def encode(
     sections: Sequence[tuple[str, str, Numbers]] = (),
     key: Ed25519PrivateKey | None = None,
@@ -142,24 +149,27 @@ class Message:
 
 
 def read_message(
-    path: Path, remedy: str, *, signer: str | None = None, **expected: object
+    path: Path,
+    remedy: str,
+    *,
+    signer: str | None = None,
+    release: str | None = None,
+    **expected: object,
 ) -> Message:
     """Read a message whose header has the `expected` values, or say what is wrong and `remedy`.
 
-    `signer` is the public key that must have signed it. A joining brings its own.
+    `signer` is the public key that must have signed it. A joining brings its own. `release` is
+    the version of pasc-omop that must have written it.
     """
 
-    def refusal(fault: str, advice: str = remedy) -> MessageError:
-        return MessageError(f"{path} {fault}. {advice}")
+    def refusal(fault: str) -> MessageError:
+        return MessageError(f"{path} {fault}. {remedy}")
 
     try:
         line, seal, payload = read_bytes(path, "message", limit=MAX_BYTES).split(b"\n", 2)
         versions = _Versions.model_validate_json(line)
-        if (versions.format_version, versions.software) != (FORMAT_VERSION, software()):
-            raise refusal(
-                f"is from pasc-omop {versions.software[:20]}, and this is {software()}",
-                "Everyone in a study must install the version that wrote its plan.",
-            )
+        if versions.format_version != FORMAT_VERSION or release not in (None, versions.software):
+            raise other_release(path, versions.software, release or software())
         header = Header.model_validate_json(line)
     except MessageError:
         raise

@@ -13,10 +13,11 @@ from pasc_omop.errors import InputError, did_you_mean
 from pasc_omop.federation.folder import Folder, create
 from pasc_omop.federation.messages import MessageError
 from pasc_omop.federation.status import NetworkStatus, status
-from pasc_omop.files import PathLike
-from pasc_omop.jobs.participants import Coordinator, Hospital
+from pasc_omop.files import PathLike, writable_folder
+from pasc_omop.jobs.participants import FINISHED, Coordinator, Hospital
 from pasc_omop.jobs.plans import STUDIES, make_plan
 from pasc_omop.jobs.settings import Settings
+from pasc_omop.reports.output import Report
 
 logger = logging.getLogger(__name__)
 
@@ -65,9 +66,10 @@ def network_site(
     """
     shared, settings = Folder(Path(folder)), settings or Settings()
     settings.check_sites(shared.sites)
-    hospital = Hospital(shared, name, db, Path(state), settings.at(name), approve)
-    with closing(hospital):
-        _take_steps(hospital.step, wait)
+    if not shared.is_archive(done=Path(state, FINISHED).exists()):
+        hospital = Hospital(shared, name, db, Path(state), settings.at(name), approve)
+        with closing(hospital):
+            _take_steps(hospital.step, wait)
     return status(shared)
 
 
@@ -76,7 +78,12 @@ def network_lead(
 ) -> NetworkStatus:
     """Ask the next round, or at the end write the report to `out` and into the folder."""
     shared = Folder(Path(folder))
-    _take_steps(Coordinator(shared, _key_folder(keys), Path(out)).step, wait)
+    if shared.is_archive(done=shared.result_path.exists()):
+        # Today's code would ask other questions, so the report is the one that was written then.
+        shared.result(shared.roster())
+        Report.copy(shared.report, writable_folder(Path(out)))
+    else:
+        _take_steps(Coordinator(shared, _key_folder(keys), Path(out)).step, wait)
     return status(shared)
 
 

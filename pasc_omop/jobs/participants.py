@@ -30,6 +30,8 @@ from pasc_omop.studies.multisite.study import Findings, SitePart, coordinators_g
 logger = logging.getLogger(__name__)
 
 _RUN = b"run_id"
+#: The file in a site's state that says that it has published its patients' classes.
+FINISHED = "finished"
 
 
 class _Participant:
@@ -116,7 +118,7 @@ class Hospital(_Participant):
             raise InputError("A site of a network is one hospital. Remove site_column.")
         self.study.check_site(self.plan, getattr(settings, self.study.name))
         self._member, self._db, self._settings = Member(folder, name, state), db, settings
-        self._extract, self._done = state / "extract.parquet", state / "finished"
+        self._extract, self._done = state / "extract.parquet", state / FINISHED
         self._stack = ExitStack()
         self._part: SitePart | None = None
         if not self._member.approved:

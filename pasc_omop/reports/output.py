@@ -12,11 +12,12 @@ import jinja2
 import pandas as pd
 
 from pasc_omop.disclosure import DisclosureError, Released
-from pasc_omop.files import write_together
+from pasc_omop.files import MEGABYTE, read_bytes, write_together
 from pasc_omop.reports import formats, layout
 
 PAGE = "report.html"
 SUMMARY = "summary.json"
+_MAX_BYTES = 200 * MEGABYTE
 _FILTERS: tuple[Callable[..., object], ...] = (
     *(formats.number, formats.percent, formats.per_thousand, formats.class_name),
     *(formats.interval, formats.difference, formats.calibrated_ratio),
@@ -98,6 +99,14 @@ class Report:
             earlier = set(json.loads((out / SUMMARY).read_bytes())["tables"])
         write_together(out, files, earlier & {path.name for path in out.glob("*.csv")})
         return out / PAGE
+
+    @classmethod
+    def copy(cls, source: Path, out: Path) -> None:
+        """Write the report that is in the folder `source`."""
+        names = [*sorted(path.name for path in source.glob("*.csv")), PAGE, SUMMARY]
+        cls.write(
+            out, {name: read_bytes(source / name, "report", limit=_MAX_BYTES) for name in names}
+        )
 
     def _csv(self, table: Released) -> str:
         frame = table.frame
