@@ -37,7 +37,7 @@ _READ = {
     "drug_source_concept_id drug_source_value",
     "procedure_occurrence": "person_id procedure_concept_id procedure_date | "
     "procedure_source_concept_id procedure_source_value",
-    "cdm_source": "| cdm_source_name vocabulary_version",
+    "cdm_source": "| cdm_source_name cdm_source_abbreviation cdm_holder vocabulary_version",
     "concept": "concept_id vocabulary_id concept_code | concept_name",
     "concept_ancestor": "ancestor_concept_id descendant_concept_id min_levels_of_separation | "
     "max_levels_of_separation",

@@ -11,6 +11,7 @@ from typing import Any
 from pasc_omop.database.engines.base import Change, translated_errors
 from pasc_omop.database.migrate import migrate
 from pasc_omop.database.transcript import Entry, record
+from pasc_omop.database.upkeep import result_tables
 from pasc_omop.database.workspace import Workspace
 from pasc_omop.errors import InputError, PascError
 
@@ -20,13 +21,15 @@ COLUMNS = {
     "infection": "person_id, event_date, evidence",
     "cohort": "cohort_definition_id, subject_id, cohort_start_date, cohort_end_date",
     "attrition": "cohort_definition_id, step, criterion, people, run_id",
-    "adult_score": "person_id, window_start, window_end, score, trial",
-    "adult_person": "person_id, max_score, window_start, probable, trial, run_id",
-    "pediatric_score": "person_id, index_date, p_none, p_pasc, p_misc, diagnosis, trial, run_id",
+    "adult_score": "person_id, window_start, window_end, score, trial, flagged",
+    "adult_person": "person_id, max_score, window_start, probable, trial, run_id, first_flagged",
+    "pediatric_score": "person_id, index_date, p_none, p_pasc, p_misc, diagnosis, trial, run_id, "
+    "unfinished",
     "pediatric_driver": "person_id, outcome, place, feature, description, feature_value, "
     "contribution, trial",
     "subphenotype": "person_id, class_id, probability, run_id",
     "demand_class": "person_id, class_id, probability, run_id",
+    "fold_model": "run_id, fold, folds, seed, manifest, booster",
 }
 
 
@@ -53,11 +56,13 @@ class Run:
         self.published = False
         self._changes: list[Change] = []
 
-    def stage(self, table: str, source: str, *, cohort_id: int | None = None) -> None:
+    def stage(
+        self, table: str, source: str, *, cohort_id: int | None = None, adds: bool = False
+    ) -> None:
         """Have the rows of `source` replace `table` on publishing, or one cohort's rows in it.
 
         `source` is a work table or a SELECT in brackets. It need not have the columns that
-        describe the run itself.
+        describe the run itself. With `adds`, the table keeps its earlier rows too.
         """
         literal = self.workspace.backend.dialect.literal
         own = {
@@ -68,9 +73,9 @@ class Run:
         }
         columns = ", ".join(own.get(name, name) for name in COLUMNS[table].split(", "))
         rows = f"SELECT {columns} FROM {source} AS staged"
-        marks = {"cohort_id": cohort_id, "run_id": own["run_id"]}
+        marks = {"cohort_id": cohort_id, "run_id": own["run_id"], "adds": adds}
         record(Entry("stage", table, rows, values=marks))
-        self._changes.append(Change(table, COLUMNS[table], rows, cohort_id))
+        self._changes.append(Change(table, COLUMNS[table], rows, cohort_id, adds))
 
     def publish(self) -> None:
         with translated_errors("Publishing the results"):
@@ -84,6 +89,20 @@ class Run:
         runs = backend.qualified(self.workspace.results_schema, f"{backend.settings.prefix}run")
         with translated_errors("Reading the earlier runs"):
             return bool(backend.first_row(f"SELECT COUNT(*) FROM {runs} WHERE {which}")[0])
+
+    def published_by(self, run_id: str, table: str, columns: str) -> list[dict[str, Any]]:
+        """Return an earlier run's rows of a result table, under any prefix of this schema."""
+        backend, schema = self.workspace.backend, self.workspace.results_schema
+        which = f"run_id = {backend.dialect.literal(run_id)}"
+        rows = []
+        with translated_errors("Finding the earlier results"):
+            names = result_tables(self.workspace).under_any_prefix(table, columns)
+        for name in names:
+            select = f"SELECT {columns} FROM {backend.qualified(schema, name)} WHERE {which}"
+            # Another prefix may be another account's, which this one has no grant to read.
+            with suppress(InputError), translated_errors(f"Reading {name}"):
+                rows += backend.fetch(select).to_pylist()
+        return rows
 
     def record_failure(self) -> None:
         with suppress(PascError), translated_errors("Recording the failed run"):

@@ -172,7 +172,8 @@ class Script:
         which = "all rows" if cohort_id is None else f"the rows of cohort {cohort_id}"
         self._spellings[str(entry.values["run_id"])] = "'<run id>'"
         note, select = self._select(entry)
-        return f"{comment(f'These replace {which} in {table}.')}{note}{select};\n\n"
+        action = "are added to" if entry.values["adds"] else f"replace {which} in"
+        return f"{comment(f'These {action} {table}.')}{note}{select};\n\n"
 
 
 def _is_sql(value: object) -> bool:

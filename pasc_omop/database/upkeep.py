@@ -33,6 +33,17 @@ class ResultTables:
         made, present = _made_by(revision, self._workspace.backend.settings.prefix), self.columns()
         return sorted(name for name, columns in made.items() if columns <= present.get(name, set()))
 
+    def under_any_prefix(self, table: str, columns: str) -> list[str]:
+        """Return the full names of a result table that has `columns`, for each prefix in use."""
+        wanted, present = set(columns.split(", ")), self.columns()
+        return sorted(
+            name
+            for name, held in present.items()
+            if name.endswith(table)
+            and wanted <= held
+            and f"{name.removesuffix(table)}schema_version" in present
+        )
+
     def dependents(self, tables: list[str]) -> list[tuple[str, str]]:
         """Return each view of a user's that reads one of `tables`, with that table."""
         rows = self._catalogue("dependents").itertuples(index=False)
@@ -66,6 +77,9 @@ class _OnSpark(ResultTables):
 
     def own(self) -> list[str]:
         return self._views.own() if self._known_revision() else []
+
+    def under_any_prefix(self, table: str, columns: str) -> list[str]:
+        return self._views.under_any_prefix(table)
 
     def dependents(self, tables: list[str]) -> list[tuple[str, str]]:
         found = self._views.readers(tables)

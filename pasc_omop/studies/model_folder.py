@@ -3,7 +3,10 @@
 import hashlib
 import json
 from abc import abstractmethod
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any, ClassVar, Generic, TypeVar
 
@@ -20,6 +23,17 @@ MAX_MANIFEST_BYTES = 50 * MEGABYTE
 MAX_BOOSTER_BYTES = 1000 * MEGABYTE
 
 
+class TrainingSite(BaseModel):
+    """What lets a model know the site that trained it, without naming that site."""
+
+    model_config = ConfigDict(frozen=True)
+
+    #: The training run, under which the site keeps the fold models.
+    run_id: str
+    #: Of the names in the site's cdm_source, salted with `run_id`.
+    cdm_sha256: str
+
+
 class Manifest(BaseModel):
     """What every study's model says about itself. All of it may leave the site."""
 
@@ -30,6 +44,8 @@ class Manifest(BaseModel):
     synthetic: bool
     #: The settings, versions and released figures of its training. Scoring does not use them.
     provenance: dict[str, Any]
+    #: None in a model that has no fold models.
+    training_site: TrainingSite | None = None
 
     @abstractmethod
     def columns(self) -> list[str]:
@@ -52,8 +68,8 @@ class Model(Generic[AnyManifest]):
     manifest: AnyManifest
     booster: xgboost.Booster
 
-    def save(self, folder: Path) -> None:
-        """Replace the model in `folder`. A crash at any point leaves one whole model there."""
+    def serialised(self) -> tuple[str, bytes]:
+        """Return the text of the manifest, and the booster's file."""
         content = bytes(self.booster.save_raw("ubj"))
         document = {
             "format_version": FORMAT_VERSION,
@@ -61,9 +77,20 @@ class Model(Generic[AnyManifest]):
             "booster_sha256": _digest(content),
             **self.manifest.model_dump(mode="json"),
         }
+        return json.dumps(document, indent=1), content
+
+    @contextmanager
+    def saving(self, folder: Path) -> Iterator[None]:
+        """Replace the model in `folder` once the block has succeeded.
+
+        A crash at any point leaves one whole model there. The large file is written first, so a
+        full disk is met before the block runs.
+        """
+        text, content = self.serialised()
         path = _booster_file(folder, _digest(content))
         write_whole(path, content)
-        write_whole(folder / MANIFEST, json.dumps(document, indent=1).encode())
+        yield
+        write_whole(folder / MANIFEST, text.encode())
         for earlier in set(folder.glob(f"booster-{'[0-9a-f]' * 12}.ubj")) - {path}:
             earlier.unlink()
 
@@ -76,12 +103,21 @@ class _Envelope(BaseModel):
 
 def load_model(folder: Path, kind: type[AnyManifest]) -> Model[AnyManifest]:
     path = folder / MANIFEST
-    again = "Copy the whole model folder again, or train a new model."
     if not path.is_file():
         raise InputError(
             f"{folder} holds no model. Give the folder that `pasc-omop {kind.study} train` wrote."
         )
     text = read_text(path, "model file", limit=MAX_MANIFEST_BYTES)
+    read = partial(read_bytes, what="model file", limit=MAX_BOOSTER_BYTES)
+    return restore_model(kind, text, read, folder)
+
+
+def restore_model(
+    kind: type[AnyManifest], text: str, read: Callable[[Path], bytes], folder: Path = Path()
+) -> Model[AnyManifest]:
+    """Undo `Model.serialised`. `read` gives the booster's file, whose name is in the `text`."""
+    path = folder / MANIFEST
+    again = "Copy the whole model folder again, or train a new model."
     try:
         envelope = _Envelope.model_validate_json(text)
         if envelope.format_version > FORMAT_VERSION:
@@ -93,7 +129,7 @@ def load_model(folder: Path, kind: type[AnyManifest]) -> Model[AnyManifest]:
         raise InputError(f"{path} is damaged. {again}\n{explain(error)}") from None
 
     booster_path = _booster_file(folder, envelope.booster_sha256)
-    content = read_bytes(booster_path, "model file", limit=MAX_BOOSTER_BYTES)
+    content = read(booster_path)
     if _digest(content) != envelope.booster_sha256:
         raise InputError(f"{booster_path} is not the file that {MANIFEST} describes. {again}")
     try:

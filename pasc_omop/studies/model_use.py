@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Mapping
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import TypeVar
 
@@ -70,8 +71,18 @@ def clash_cautions(names: list[str]) -> list[str]:
     return [caution] if names else []
 
 
-def publish(run: Run, results: Report, files: dict[str, bytes], out: Path | None) -> Path | None:
-    """Publish the staged rows, then write the rendered report and return its page."""
+def publish(
+    run: Run,
+    results: Report,
+    files: dict[str, bytes],
+    out: Path | None,
+    saving: AbstractContextManager[None] | None = None,
+) -> Path | None:
+    """Publish the staged rows, then write the rendered report and return its page.
+
+    Training gives its model's `saving`, so that no model is saved without its fold models.
+    """
     logger.info("Publishing the results")
-    run.publish()
+    with saving or nullcontext():
+        run.publish()
     return results.write(out, files) if out else None

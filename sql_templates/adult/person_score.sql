@@ -13,6 +13,7 @@ SELECT
     highest.max_score,
     highest.historical_score,
     MIN(time_window.window_start) AS window_start,
+    CAST(NULL AS DATE) AS first_flagged,
     highest.max_score >= {{ threshold }} AS probable
 FROM highest
 INNER JOIN {{ work("adult/window_score") }} AS scored

@@ -134,6 +134,11 @@ CAST(EXTRACT(YEAR FROM {{ day }}) * 10000 + EXTRACT(MONTH FROM {{ day }}) * 100 
 {{ from_hex("SUBSTRING(MD5(" ~ text ~ "), 1, 15)") }}
 {%- endmacro %}
 
+{#- A person's fold in cross-validation, from 0. It is the same on every night and every engine. #}
+{% macro fold_of(seed, folds, person_id) -%}
+CAST(MOD({{ seeded_hash(seed, person_id) }}, {{ folds }}) AS INTEGER)
+{%- endmacro %}
+
 {#- A result's text in lower case, without SNOMED's tag, and with punctuation between words as
     single spaces. Signs that change the meaning (? < > /) stay, as does a lone + or -. #}
 {% macro normalised(text) -%}

@@ -1,3 +1,3 @@
 -- One row per row of cdm_source.
-SELECT cdm_source_name, vocabulary_version
+SELECT cdm_source_name, cdm_source_abbreviation, cdm_holder, vocabulary_version
 FROM {{ cdm("cdm_source") }} AS cdm_source

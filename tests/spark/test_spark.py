@@ -21,7 +21,7 @@ from pasc_omop.database.engines.spark_views import Layout
 from pasc_omop.database.results import COLUMNS
 from pasc_omop.database.workspace import Workspace
 from pasc_omop.jobs.runs import publishing
-from tests.support import sites, spark
+from tests.support import fold_models, sites, spark
 from tests.support.cdm import COVID, Cdm, day
 from tests.support.command import pasc_omop as command
 from tests.support.comparing import assert_equal_reports, assert_equal_results
@@ -216,6 +216,36 @@ class TestOneSession:
         small.query("ALTER VIEW {results}.pasc_schema_version AS SELECT '9999' AS version_num")
         with pytest.raises(InputError, match="newer pasc-omop"):
             publish(small)
+
+    def test_rows_from_before_a_column_was_added_are_kept(self, small, monkeypatch):
+        newest, row = migrate._newest_layout(), "7, DATE '2020-01-01', DATE '2020-01-02', 0.5"
+        older = {name: columns for name, columns in newest.tables.items() if name != "fold_model"}
+        older["adult_score"] = pa.schema(list(older["adult_score"])[:-1])
+
+        def publish_score(values, columns):
+            with publishing(small.db, small.settings(), "test") as (_, run):
+                run.stage("adult_score", f"(SELECT * FROM VALUES ({values}) AS given ({columns}))")
+                run.publish()
+
+        columns = "person_id, window_start, window_end, score"
+        with monkeypatch.context() as patched:
+            patched.setattr(migrate, "_newest_layout", lambda: Layout("0003", older))
+            patched.setitem(COLUMNS, "adult_score", f"{columns}, trial")
+            publish_score(row, columns)
+        small.query("CREATE VIEW {results}.mine AS SELECT * FROM {results}.pasc_adult_score")
+        publish(small, (1, cohort_row(1)))
+        assert small.result("adult_score") == [(7, day(0), day(1), 0.5, False, None)]
+        publish_score(f"{row}, TRUE", f"{columns}, flagged")
+        assert small.result("adult_score", "flagged") == [(True,)]
+        assert small.query("SELECT person_id FROM {results}.mine") == [(7,)]
+        small.query("DROP VIEW {results}.mine")
+        assert "pasc_adult_score" in pasc_omop.clean(small.db, settings=small.settings())
+
+    def test_fold_models_are_added_and_found_under_any_prefix(self, small, tmp_path):
+        first = fold_models.train(small, tmp_path, trees=(1, 2), prefix="trial_")
+        second = fold_models.train(small, tmp_path, trees=(3, 4), prefix="trial_")
+        assert fold_models.found(small, first) == ((5, [1, 2]), [])
+        assert fold_models.found(small, second, prefix="trial_") == ((5, [3, 4]), [])
 
     def test_clean_spares_what_is_not_ours_and_names_a_view_it_would_break(self, small):
         settings = small.settings()

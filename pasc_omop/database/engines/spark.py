@@ -108,6 +108,10 @@ class SparkBackend(Backend):
             types = self._session.table(table).dtypes
         return [(name, _STANDARD_TYPES.get(kind, kind), True) for name, kind in types]
 
+    def column_names(self, table: str) -> list[str]:
+        with spark_errors():
+            return list(self._session.table(table).columns)
+
     def write_problem(self, schema: str) -> str | None:
         cdm_schema = self.settings.cdm_schema or self.default_schema()
         read = (cdm_schema, self.settings.vocab_schema or cdm_schema)

@@ -63,7 +63,7 @@ class ResultViews:
         return str(self._backend.first_row(f"SELECT version_num FROM {self._name(_VERSION)}")[0])
 
     def prepare(self, layout: Layout) -> None:
-        """Make whichever views are missing, and drop the tables that no longer count."""
+        """Make the views that are missing or out of date, and drop tables that no longer count."""
         self._layout, backend = layout, self._backend
         present = {
             name.removeprefix(self._prefix) for name in backend.tables(self._schema, self._prefix)
@@ -76,12 +76,15 @@ class ResultViews:
         if revision != layout.revision:
             verb = "ALTER" if revision else "CREATE"
             backend.execute(f"{verb} VIEW {self._published} AS\n{self._union(stored)}")
-        for table in sorted(layout.tables.keys() - present):
-            columns = ", ".join(f"{_slot(c)} AS {c.name}" for c in layout.tables[table])
-            backend.execute(
-                f"CREATE VIEW {self._name(table)} TBLPROPERTIES ('pasc_omop' = 'result') AS "
-                f"SELECT {columns} FROM {self._published} WHERE result = '{table}'"
-            )
+        for table, wanted in sorted(layout.tables.items()):
+            name, columns = self._name(table), ", ".join(f"{_slot(c)} AS {c.name}" for c in wanted)
+            select = f"SELECT {columns} FROM {self._published} WHERE result = '{table}'"
+            if table not in present:
+                marked = "TBLPROPERTIES ('pasc_omop' = 'result')"
+                backend.execute(f"CREATE VIEW {name} {marked} AS {select}")
+            # On every run, since the one that upgraded `published` may have been killed here.
+            elif backend.column_names(name) != wanted.names:
+                backend.execute(f"ALTER VIEW {name} AS {select}")
         # Only now, so that a query that began before the last run published could finish.
         in_use = {name for parts in stored.values() for name in parts.values()}
         self._drop_stored(but=in_use)
@@ -103,6 +106,15 @@ class ResultViews:
         # The version goes late, so that a killed `clean` can be run again.
         short.sort(key=lambda name: name == _VERSION)
         return [*(self._prefix + name for name in short if self._is_ours(name)), published]
+
+    def under_any_prefix(self, table: str) -> list[str]:
+        """Return the views of one result, for each prefix that has been used in this schema."""
+        names = self._backend.tables(self._schema)
+        return sorted(
+            name
+            for name in names
+            if name.endswith(table) and f"{name.removesuffix(table)}published" in names
+        )
 
     def readers(self, tables: Sequence[str]) -> Iterator[tuple[str, str]]:
         """Yield each view in this schema whose text names one of `tables`, with that table."""
@@ -136,8 +148,9 @@ class ResultViews:
             )
             select = f"SELECT {typed} FROM ({change.rows}) AS given ({change.columns})"
             if change.adds and part in parts:
-                earlier = f"SELECT * FROM {backend.qualified(self._schema, parts[part])}"
-                select = f"SELECT /*+ COALESCE(1) */ * FROM ({earlier} UNION ALL {select})"
+                values = ", ".join(self._stored_values(change.table, parts[part]).values())
+                earlier = f"SELECT {values} FROM {backend.qualified(self._schema, parts[part])}"
+                select = f"SELECT /*+ COALESCE(1) */ * FROM ({select} UNION ALL {earlier})"
             if not part:
                 parts.clear()
             parts[part] = f"{self._prefix}r{secrets.token_hex(6)}_{change.table}"
@@ -158,6 +171,11 @@ class ResultViews:
         )
         return revision, json.loads(stored)
 
+    def _stored_values(self, table: str, name: str) -> dict[str, str]:
+        """Return what a stored table gives for each slot: NULL for a column added since."""
+        held = self._backend.column_names(self._backend.qualified(self._schema, name))
+        return {_slot(c): c.name if c.name in held else "NULL" for c in self._layout.tables[table]}
+
     def _union(self, stored: Stored) -> str:
         """Return the text of `published`. Its first row gives the types, and lists the tables."""
         literal, tables = self._backend.dialect.literal, self._layout.tables
@@ -171,11 +189,9 @@ class ResultViews:
             + ", ".join(typed)
         ]
         for table, parts in stored.items():
-            filled = {_slot(column): column.name for column in tables[table]}
-            values = ", ".join(filled.get(slot, "NULL") for slot in slots)
-            selects += [
-                f"SELECT '{table}', NULL, {values} "
-                f"FROM {self._backend.qualified(self._schema, name)}"
-                for name in parts.values()
-            ]
+            for name in parts.values():
+                filled = self._stored_values(table, name)
+                values = ", ".join(filled.get(slot, "NULL") for slot in slots)
+                source = self._backend.qualified(self._schema, name)
+                selects.append(f"SELECT '{table}', NULL, {values} FROM {source}")
         return "\nUNION ALL\n".join(selects)

@@ -1,6 +1,7 @@
 """The two jobs of the adult study: train a model at a site, and score a site with one."""
 
 import logging
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -67,8 +68,7 @@ def train_adults(
     results = _score(site, run, settings, cohort, model, coverage, tables, provenance)
     # Rendered first, so that nothing is left to fail between the model and its scores.
     files = results.render() if out else {}
-    model.save(folder)
-    return _publish(run, results, files, out)
+    return _publish(run, results, files, out, model.saving(folder))
 
 
 def score_adults(
@@ -142,6 +142,12 @@ def _score(
     return report.adult_report(tables, provenance, settings, model.manifest, threshold)
 
 
-def _publish(run: Run, results: Report, files: dict[str, bytes], out: Path | None) -> AdultResult:
-    page = model_use.publish(run, results, files, out)
+def _publish(
+    run: Run,
+    results: Report,
+    files: dict[str, bytes],
+    out: Path | None,
+    saving: AbstractContextManager[None] | None = None,
+) -> AdultResult:
+    page = model_use.publish(run, results, files, out, saving)
     return AdultResult(run.counts["adult_cohort"], run.counts["probable"], results.summary, page)

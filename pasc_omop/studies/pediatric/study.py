@@ -1,6 +1,7 @@
 """The two jobs of the pediatric study: train a model at a site, and score a site with one."""
 
 import logging
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -77,8 +78,7 @@ def train_children(
     )
     # Rendered first, so that nothing is left to fail between the model and its scores.
     files = results.render() if out else {}
-    model.save(folder)
-    return _publish(run, results, files, out)
+    return _publish(run, results, files, out, model.saving(folder))
 
 
 def score_children(
@@ -146,9 +146,13 @@ def _score(
 
 
 def _publish(
-    run: Run, results: Report, files: dict[str, bytes], out: Path | None
+    run: Run,
+    results: Report,
+    files: dict[str, bytes],
+    out: Path | None,
+    saving: AbstractContextManager[None] | None = None,
 ) -> PediatricResult:
-    page = model_use.publish(run, results, files, out)
+    page = model_use.publish(run, results, files, out, saving)
     return PediatricResult(
         people=run.counts["pediatric_cohort"],
         probable=run.counts["probable"],
