@@ -95,9 +95,14 @@ def _print_report(page: Path | None) -> None:
 def print_adult(result: "AdultResult") -> None:
     summary = result.summary
     print(
-        f"Scored {result.people:,} adults{_mark(summary)}: {result.probable:,} are at or over "
-        f"the threshold of {summary['threshold']}."
+        f"Scored {result.people:,} adults{_mark(summary)}: {result.probable:,} are flagged as "
+        f"probable Long COVID, {result.probable_uncoded:,} of them with no code for it."
     )
+    if (ppv := summary["ppv_uncoded"]) is not None:
+        print(f"Estimated PPV among those with no code: {ppv:.0%}.")
+    if (prevalence := summary["corrected_prevalence"]) is not None:
+        lower, upper = summary["corrected_prevalence_interval"]
+        print(f"Corrected prevalence: at least {prevalence:.1%} ({lower:.1%} to {upper:.1%}).")
     if "auroc_person" in summary:
         print(
             f"AUROC on people not trained on: {summary['auroc_person']} by person, "

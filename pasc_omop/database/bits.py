@@ -22,6 +22,12 @@ def bit_table(ids: Sequence[int]) -> pa.Table:
     return pa.table({"id": pa.array(ids, pa.int64()), **masks})
 
 
+def first_bits(flags: int) -> list[int]:
+    """Return the words in which the first `flags` flags are set."""
+    ones = (1 << flags) - 1
+    return [ones >> (n * _WORD_BITS) & ((1 << _WORD_BITS) - 1) for n in range(words_for(flags))]
+
+
 def unpack_bits(rows: pd.DataFrame | pa.Table, flags: int) -> NDArray[np.uint8]:
     """Return a column for each flag, from rows that have the words."""
     parts = []

@@ -42,13 +42,17 @@ def grow_booster(
     parameters: dict[str, Any],
     least_count: int,
     seed: int,
+    weights: NDArray[np.float64] | None = None,
 ) -> xgboost.Booster:
     """Fit a classifier of labels from 0 that must stay at the site. `parameters` are XGBoost's.
 
-    Unless they give a `min_child_weight`, no leaf holds fewer than `least_count` people.
+    Unless they give a `min_child_weight`, no leaf holds fewer than `least_count` people. So no
+    person's weight may be over 1.
     """
     classes, listed = _classes(labels), None if names is None else list(names)
-    data = xgboost.QuantileDMatrix(features, labels, feature_names=listed, nthread=1)
+    data = xgboost.QuantileDMatrix(
+        features, labels, weight=weights, feature_names=listed, nthread=1
+    )
     # One thread gives the same trees on every machine. More would meet at every node, which on
     # a busy machine is many times slower.
     fixed = {"objective": "binary:logistic", "tree_method": "hist", "seed": seed, "nthread": 1}

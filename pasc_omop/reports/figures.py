@@ -91,7 +91,7 @@ def share_over_time(table: Released, day_column: str) -> str:
         return ""
     step = frame.index.to_series().diff().min()
     frame = frame.reindex(pd.date_range(frame.index[0], frame.index[-1], freq=step))
-    axes = _axes("First day of the window", "People flagged")
+    axes = _axes("First day of the window", "People over the threshold")
     axes.fill_between(
         frame.index, frame["share_lower"], frame["share_upper"], color=_BLUE, alpha=0.2, linewidth=0
     )

@@ -17,7 +17,7 @@ from pasc_omop.errors import InputError
 from pasc_omop.files import MEGABYTE, read_bytes, read_text, write_whole
 from pasc_omop.options import explain
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MANIFEST = "model.json"
 MAX_MANIFEST_BYTES = 50 * MEGABYTE
 MAX_BOOSTER_BYTES = 1000 * MEGABYTE

@@ -60,8 +60,9 @@ def simulate_site(
         **demand(chart, people, hospital, children, infected, hidden_bias, stream("demand")),
     }
     weigh_at_tests(chart, people, hospital, children, stream("weighing"))
-    changing_habits(chart, hospital, stream("habits"))
     tables = record(chart, people, hospital, stream("recording"))
     own, planted = pediatric(chart, people, hospital, children, infected, stream("pediatric"))
+    # On the second chart, so that every other row is as it would have been.
+    changing_habits(own, hospital, stream("habits"))
     tables = appended(tables, record(own, people, hospital, stream("pediatric_recording")), chart)
     return SimulatedSite(tables, pd.DataFrame(truth | planted))

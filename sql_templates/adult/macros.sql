@@ -30,7 +30,7 @@ LEFT JOIN {{ work("adult/blackout") }} AS blackout
 WHERE blackout.person_id IS NULL
 {%- endmacro %}
 
-{#- All that the model sees of a window. Each word holds 63 features, one to a bit. #}
+{#- Which model scores a window, and all that it sees. Each word holds 63 features, one to a bit. #}
 {% macro vector(words) -%}
-female, age_bin, outpatient_bin, inpatient_bin{% for word in range(words) %}, word_{{ word }}{% endfor %}
+fold, female, age_bin, outpatient_bin, inpatient_bin{% for word in range(words) %}, word_{{ word }}{% endfor %}
 {%- endmacro %}

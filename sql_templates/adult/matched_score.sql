@@ -13,7 +13,10 @@ WITH placed AS (
     INNER JOIN {{ work("adult/window") }} AS time_window
         ON scored.window_index = time_window.window_index
     INNER JOIN {{ work("adult/cohort") }} AS cohort ON scored.person_id = cohort.person_id
-    WHERE scored.window_index < 0 OR time_window.window_end >= cohort.cohort_start_date
+    -- A window that runs past the end of the data is emptier than its historical match.
+    WHERE
+        scored.window_index < 0
+        OR time_window.window_end BETWEEN cohort.cohort_start_date AND {{ data_end }}
     WINDOW person AS (PARTITION BY scored.person_id)
 )
 

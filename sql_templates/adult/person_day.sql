@@ -1,12 +1,12 @@
 -- One row per person and day with a feature or a visit, outside every blackout.
 {% from "clinical/macros.sql" import visits_of %}
 {% from "adult/macros.sql" import feature_events, outside_blackouts %}
-{% set people = work("adult/training_person" if training else "adult/cohort") %}
+{% set people = work("adult/cohort") %}
 {% set no_features = ", 0" * words %}
 WITH visit AS (
     SELECT person_id, first_day, last_day, inpatient
     FROM {{ visits_of(people) | indent }} AS own_visit
-    WHERE last_day >= {{ earliest }}
+    WHERE last_day >= {{ historical_start }}
 ),
 
 recorded AS (
@@ -20,7 +20,7 @@ recorded AS (
     INNER JOIN {{ work("adult/concept_bit") }} AS concept_bit
         ON event.concept_id = concept_bit.concept_id
     WHERE
-        event.event_date >= {{ earliest }}
+        event.event_date >= {{ historical_start }}
         AND event.person_id IN (SELECT person_id FROM {{ people }} AS people)
     UNION ALL
     SELECT person_id, first_day, 1, 0{{ no_features }}

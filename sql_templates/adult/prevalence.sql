@@ -1,6 +1,8 @@
 -- One row per comparison: who is over the threshold, now and before COVID-19 existed
 -- (Crosskey et al., "Historical Controls and False Alarm Rates").
-{% for comparison, scores in (("equal_windows", "matched_score"), ("all_windows", "person_score")) %}
+{% for comparison, scores in (
+    ("equal_windows", "matched_score"), ("coded", "matched_score"), ("all_windows", "person_score")
+) %}
 SELECT
     '{{ comparison }}' AS comparison,
     COUNT(*) AS people,
@@ -11,5 +13,8 @@ SELECT
         WHERE max_score >= {{ threshold }} AND historical_score >= {{ threshold }}
     ) AS over_in_both
 FROM {{ work("adult/" ~ scores) }} AS scored
+{% if comparison == "coded" %}
+WHERE person_id IN (SELECT person_id FROM {{ work("adult/label") }} AS person_label WHERE any_care)
+{% endif %}
 {{ "ORDER BY 1 DESC" if loop.last else "UNION ALL" }}
 {% endfor %}

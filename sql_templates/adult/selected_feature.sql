@@ -16,7 +16,11 @@ concept AS (
 SELECT CAST(concept.target_concept_id AS BIGINT) AS concept_id
 FROM concept
 CROSS JOIN total
-WHERE concept.people >= {{ least_count }}
+WHERE
+    concept.people >= {{ least_count }}
+    AND concept.target_concept_id NOT IN (
+        SELECT concept_id FROM {{ work("adult/new_concept") }} AS new_concept
+    )
 -- The covariance times the square of the total: whole numbers, so that ties fall alike everywhere.
 ORDER BY concept.labelled * total.people - concept.people * total.labelled DESC, 1
 LIMIT {{ features }}

@@ -1,5 +1,4 @@
 -- One row per person and window, empty ones too, with all that the model sees of it.
-{% set people = work("adult/training_person" if training else "adult/cohort") %}
 {% from "clinical/macros.sql" import level %}
 WITH filled AS (
     SELECT
@@ -19,6 +18,7 @@ WITH filled AS (
 SELECT
     person_window.person_id,
     person_window.window_index,
+    member.fold,
     COALESCE(filled.outpatient_days + filled.inpatient_days > 0, FALSE) AS with_visit,
 {% for word in range(words) %}
     COALESCE(filled.word_{{ word }}, 0) AS word_{{ word }},
@@ -28,6 +28,6 @@ SELECT
     {{ level("filled.outpatient_days", visit_day_bins) }} AS outpatient_bin,
     {{ level("filled.inpatient_days", visit_day_bins) }} AS inpatient_bin
 FROM {{ work("adult/person_window") }} AS person_window
+INNER JOIN {{ work("adult/fold") }} AS member ON person_window.person_id = member.person_id
 LEFT JOIN filled
     ON person_window.person_id = filled.person_id AND person_window.window_index = filled.window_index
-WHERE person_window.person_id IN (SELECT person_id FROM {{ people }} AS people)

@@ -1,3 +1,4 @@
+import hashlib
 import json
 
 import numpy as np
@@ -9,8 +10,10 @@ import pasc_omop
 from pasc_omop import InputError
 from pasc_omop.database.engines import duckdb, postgresql
 from pasc_omop.jobs.demo import uncoded_auroc
+from pasc_omop.jobs.runs import publishing
 from pasc_omop.jobs.synth import SimulatedHospital
 from pasc_omop.studies.adult.model import AdultManifest
+from pasc_omop.studies.fold_models import find_fold_models
 from pasc_omop.studies.model_folder import load_model
 from tests.support import sites
 from tests.support.adult import window_features
@@ -25,6 +28,10 @@ def trial(site, model, out=None, **settings):
     return pasc_omop.adult_score(site.db, model=model, out=out, trial=True, settings=settings)
 
 
+def fold_of(person_id):
+    return int(hashlib.md5(f"0:{person_id}".encode()).hexdigest()[:15], 16) % 5
+
+
 def ill(cdm, person_id, when):
     for offset in range(4):
         cdm.visit(person_id, when + offset).condition(person_id, when + offset, FATIGUE)
@@ -34,7 +41,7 @@ def ill(cdm, person_id, when):
 def test_every_window_has_the_score_that_xgboost_gives_its_named_features(install, model):
     cdm = Cdm().person(1).condition(1, 100, COVID).person(2, sex=MALE).condition(2, 100, COVID)
     site = install(ill(cdm, 1, 400))
-    trial(site, model)
+    trial(site, model, adult={"flag": "highest_score"})
     loaded = load_model(model, AdultManifest)
     features = window_features(site, list(loaded.manifest.layout.concept_ids))
     keys = sorted(key for key in features if key[1] >= 0)
@@ -91,8 +98,9 @@ def test_prevalence_compares_equal_numbers_of_windows(install, model):
         cdm.person(person_id, observed=(0, 1000) if person_id == 6 else (-730, 1000))
         cdm.condition(person_id, 900 if person_id == 5 else 100, MIS)
     # Entry on day 100 is in window 1, so the 21 windows from it end on day 729. Entry on day
-    # 900 leaves seven windows, matched by the last seven of 2019, which start on day -300.
-    for person_id, when in {1: 700, 2: 730, 3: -700, 5: -400, 6: 300}.items():
+    # 900 leaves four windows that end inside the data, matched by the last four of 2019, which
+    # start on day -210.
+    for person_id, when in {1: 700, 2: 730, 3: -700, 5: -214, 6: 300}.items():
         ill(cdm, person_id, when)
     ill(cdm, 3, 300)
     found = trial(install(cdm), model, least_count=1, adult={"threshold": 0.8}).summary[
@@ -161,7 +169,7 @@ def test_a_model_finds_uncoded_long_covid_at_another_hospital(hospitals, model, 
 
 def test_scoring_with_the_saved_model_repeats_trainings_scores(hospitals, trained, tmp_path):
     site, result, model = trained
-    again = sites.install(hospitals[0].db, tmp_path)
+    again = sites.install(site.db, tmp_path)
     assert pasc_omop.adult_score(again.db, model=model).probable == result.probable
     assert again.result("adult_score", SCORES) == site.result("adult_score", SCORES)
 
@@ -201,3 +209,24 @@ def test_a_broken_mapping_does_not_replace_good_scores(hospitals, model, tmp_pat
     with pytest.raises(InputError, match="mapped to standard concepts"):
         pasc_omop.adult_score(site.db, model=model)
     assert site.result("adult_person") == before
+
+
+def test_at_the_training_site_a_person_is_scored_by_the_model_that_never_saw_them(
+    trained, tmp_path
+):
+    site = sites.install(trained[0].db, tmp_path)
+    pasc_omop.adult_score(site.db, model=trained[2])
+    with publishing(site.db, site.settings(), "test") as (opened, run):
+        models = find_fold_models(opened, run, load_model(trained[2], AdultManifest)).models
+    scores = {row[:2]: row[3] for row in site.result("adult_score", SCORES)}
+    fold, checked = 3, models[3].manifest
+    others = set(checked.roll_up_targets) - set(checked.layout.concept_ids)
+    features = window_features(site, checked.layout.concept_ids, others)
+    own = [key for key in features if key[1] >= 0 and fold_of(key[0]) == fold]
+    inputs = [
+        [*features[key][:4], *(id_ in features[key][4] for id_ in checked.layout.concept_ids)]
+        for key in own
+    ]
+    expected = models[fold].booster.inplace_predict(np.array(inputs, np.uint8)).tolist()
+    assert [scores[person_id, day(30 * window)] for person_id, window in own] == expected
+    assert len(own) > 10_000

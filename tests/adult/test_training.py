@@ -9,6 +9,7 @@ import scipy.sparse
 import pasc_omop
 from pasc_omop import InputError, Settings
 from pasc_omop.methods.boosting import predict
+from pasc_omop.studies.adult.cohort import build_labels
 from pasc_omop.studies.adult.model import AdultManifest
 from pasc_omop.studies.adult.settings import AdultSettings
 from pasc_omop.studies.adult.training import select_features
@@ -32,27 +33,69 @@ def half_labelled(labelled_people=10, others=10):
     return cdm
 
 
-def selection(installed, folds=(-1,), seed=0, least_count=1, **adult):
+def selection(installed, seed=0, least_count=1, **adult):
     adult = {"roll_up_floor": 1, **adult}
     with labelled(
         installed, adult, data_end="2023-01-01", least_count=least_count, seed=seed
     ) as site:
-        layouts = select_features(site, AdultSettings.parse(adult), list(folds))
+        settings = AdultSettings.parse(adult)
+        layouts = select_features(site, settings, build_labels(site, settings))
         tables = [site.workspace.read(f"adult/{name}") for name in ("training_person", "roll_up")]
     return {fold: list(layout.concept_ids) for fold, layout in layouts.items()}, *tables
 
 
-def test_as_many_unlabelled_people_are_drawn_with_one_window_and_one_fold_each(install):
-    site = install(half_labelled(10, 30).condition(39, 690, LONG_COVID))
-    _, people, _ = selection(site)
+def test_unlabelled_people_are_drawn_in_the_labelled_peoples_own_windows(install):
+    cdm = Cdm()
+    for person_id in range(200):
+        # A tenth have left before any label.
+        cdm.person(person_id, observed=(0, 1000 if person_id < 180 else 300))
+        cdm.condition(person_id, 100, COVID)
+        first = 690 if person_id < 4 else 900
+        for when in (first, first + 5)[: 2 if person_id < 6 else person_id < 10]:
+            cdm.condition(person_id, when, LONG_COVID)
+    site = install(cdm)
+    people = selection(site)[1]
     assert people["person_id"].is_unique
+    assert set(people["person_id"]) <= {*range(6), *range(10, 180)}
+    sizes = people.groupby(["labelled", "window_index"]).size().to_dict()
+    assert sizes == {(1, 23): 4, (1, 30): 2, (0, 23): 20, (0, 30): 10}
+    drawn = rows(people, "person_id", "window_index", "fold")
+    assert rows(selection(site)[1], "person_id", "window_index", "fold") == drawn
+    assert rows(selection(site, seed=1)[1], "person_id", "window_index", "fold") != drawn
+
+
+def test_the_paper_draws_as_many_unlabelled_people_in_any_of_their_windows(install):
+    site = install(half_labelled(10, 30).condition(39, 690, LONG_COVID))
+    _, people, _ = selection(site, unlabelled_windows="any", unlabelled_per_labelled=1)
+    assert people["person_id"].nunique() == len(people) == 20
     assert 39 not in set(people["person_id"])
-    assert set(people.groupby(["labelled", "fold"]).size()) == {2}
     assert set(people["window_index"][people["labelled"] == 1]) == {23}
     assert set(people["window_index"][people["labelled"] == 0]) == {20, 21, 22, 23}
-    drawn = rows(people, "person_id", "window_index")
-    assert rows(selection(site)[1], "person_id", "window_index") == drawn
-    assert rows(selection(site, seed=1)[1], "person_id", "window_index") != drawn
+
+
+def test_a_concept_that_rose_over_five_times_outside_blackouts_is_no_feature(install):
+    cdm = half_labelled(1, 1)
+    # The unlabelled person has 100 rows in each period. B has 2 and then 20, and C has 2 and 21.
+    for concept, earlier, later in ((A, 95, 58), (B, 2, 20), (C, 2, 21), (D, 1, 1)):
+        for when in (*[-1] * earlier, *[690] * later):
+            cdm.condition(1, when, concept)
+        cdm.condition(0, 690, concept).condition(1, 128, D)
+    for _ in range(30):
+        cdm.condition(1, 128, D).condition(0, 690, D)
+    site = install(cdm)
+    assert sorted(selection(site)[0][-1]) == [A, B, D]
+    assert sorted(selection(site, drop_new_concepts=False)[0][-1]) == [A, B, C, D]
+
+
+def test_labelled_people_with_nobody_to_compare_are_one_clear_error(install, tmp_path):
+    cdm = half_labelled(40, 0)
+    for person_id in range(40, 80):
+        cdm.person(person_id, observed=(0, 200)).condition(person_id, 100, COVID)
+    site = install(cdm)
+    with pytest.raises(InputError, match="nobody to compare them with"):
+        pasc_omop.adult_train(
+            site.db, model=tmp_path, settings=site.settings(data_end="2023-01-01")
+        )
 
 
 def test_features_are_ranked_by_covariance_among_training_people_only(install):
@@ -60,7 +103,7 @@ def test_features_are_ranked_by_covariance_among_training_people_only(install):
     has = rng.random((40, 12)) < np.where(np.arange(40) < 20, 0.5, 0.3)[:, None]
     for person_id, concept in np.argwhere(has).tolist():
         cdm.condition(person_id, 690, A + concept).condition(person_id, 691, A + concept)
-    selected, people, _ = selection(install(cdm), folds=[0, 3, -1], features=6)
+    selected, people, _ = selection(install(cdm), features=6)
     for fold, chosen in selected.items():
         used = people["person_id"][people["fold"] != fold].to_numpy(int)
         covariance = [round(np.cov(column, used < 20)[0, 1], 9) for column in has[used].T]
@@ -98,7 +141,9 @@ def test_a_site_with_no_features_and_no_history_still_gets_a_model(install, tmp_
     site = install(half_labelled(40, 40))
     settings = site.settings(data_end="2023-01-01")
     result = pasc_omop.adult_train(site.db, model=tmp_path, out=tmp_path, settings=settings)
-    assert (result.summary["auroc_person"], result.summary["corrected_prevalence"]) == (0.5, None)
+    lower, upper = result.summary["auroc_person_interval"]
+    assert lower < 0.5 < upper
+    assert result.summary["corrected_prevalence"] is result.summary["ppv_uncoded"] is None
     assert pasc_omop.adult_score(site.db, model=tmp_path, settings=settings).people == 80
 
 
@@ -118,6 +163,7 @@ def test_labels_that_mean_nothing_score_no_better_than_chance(hospitals, tmp_pat
     summary = pasc_omop.adult_train(site.db, model=tmp_path / "model").summary
     lower, upper = summary["auroc_person_interval"]
     assert lower < 0.5 < upper
+    assert summary["corrected_prevalence"] is None
 
 
 def test_a_large_site_holds_out_one_fold(hospitals, tmp_path):
@@ -153,7 +199,7 @@ def _swap_features(document):
     ("change", "message"),
     [
         (_swap_features, "not the booster's, in its order"),
-        (lambda document: document.update(format_version=2), "newer pasc-omop"),
+        (lambda document: document.update(format_version=3), "newer pasc-omop"),
         (lambda document: document.update(study="pediatric"), "not a model of the adult study"),
         (lambda document: document.pop("threshold"), "is damaged"),
     ],

@@ -32,8 +32,9 @@ def test_the_summary_has_the_headline_figures(trained):
 def test_the_threshold_has_the_best_youden_index_by_person(trained):
     _, result, _ = trained
     table = pd.read_csv(result.report.with_name("thresholds.csv")).query("unit == 'person'")
-    gain = (table["detected"] - table["false_alarms"]).set_axis(table["threshold"])
-    assert gain[result.summary["threshold"]] >= gain.max() - 11
+    gain = (table["recall"] - table["false_alarm_rate"]).set_axis(table["threshold"])
+    # Rounding can move a count by 11.
+    assert gain[result.summary["threshold"]] >= gain.max() - 11 / table["labelled"].max()
 
 
 def test_shap_finds_the_planted_symptoms_and_their_direction(trained):

@@ -29,7 +29,8 @@ def window_features(installed, features, other_targets=(), adult=None, **setting
         rows = {"concept_id": pa.array(targets, pa.int64()), "wanted": pa.array(wanted, pa.bool_())}
         workspace.upload("adult/roll_up_target", pa.table(rows))
         workspace.create("adult/roll_up")
-        build_window_vectors(workspace, layout, AdultSettings.parse(adult or {}), training=False)
+        workspace.create("adult/fold", seed=0, folds=1)
+        build_window_vectors(workspace, layout, AdultSettings.parse(adult or {}))
         vectors = workspace.read("adult/window_vector")
     keys = list(zip(vectors["person_id"].tolist(), vectors["window_index"].tolist(), strict=True))
     assert len(keys) == len(set(keys))

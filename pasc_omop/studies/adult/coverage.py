@@ -36,6 +36,13 @@ class Coverage:
         thin = windows["filled"] < _THIN * self.filled_share * windows["people"]
         return sorted(windows["window_index"][judged & thin].tolist())
 
+    @property
+    def historical_windows(self) -> range:
+        """From the first historical window that is a control to the last. Never empty."""
+        found = set(self.windows["window_index"].tolist()) - set(self.thin_windows)
+        controls = [index for index in found if index < 0] or [-1]
+        return range(min(controls), max(controls) + 1)
+
     def is_below(self, part: float, trained_share: float) -> bool:
         large = self.windows["people"].max() >= _ENOUGH_PEOPLE
         return bool(large and self.filled_share < part * trained_share)

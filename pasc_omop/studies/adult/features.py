@@ -1,6 +1,6 @@
 """Each window's features: packed into 64-bit words in SQL, and unpacked for the model."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -40,19 +40,21 @@ class Layout:
         parts = [np.asarray(vectors[name]).astype(np.uint8)[:, None] for name in BASIC_FEATURES]
         return np.hstack([*parts, unpack_bits(vectors, len(self.concept_ids))])
 
+    def positions(self, part: "Layout") -> NDArray[np.intp]:
+        """Return where the columns of `part` are among these."""
+        return pd.Index(self.columns).get_indexer(pd.Index(part.columns))
 
-def build_window_vectors(
-    workspace: Workspace, layout: Layout, settings: AdultSettings, *, training: bool
-) -> None:
-    """Make adult/window_vector from adult/roll_up, for the cohort or for its training people."""
-    values = {
-        "words": layout.words,
-        "training": training,
-        "visit_day_bins": settings.visit_day_bins,
-    }
-    earliest = settings.start if training else settings.historical_start
+
+def joined(layouts: Iterable[Layout]) -> Layout:
+    """Return every concept of some layouts, with the first layout's first."""
+    return Layout(list(dict.fromkeys(id_ for layout in layouts for id_ in layout.concept_ids)))
+
+
+def build_window_vectors(workspace: Workspace, layout: Layout, settings: AdultSettings) -> None:
+    """Make adult/window_vector from adult/roll_up and adult/fold."""
+    values = {"words": layout.words, "visit_day_bins": settings.visit_day_bins}
     workspace.upload("adult/feature_bit", bit_table(layout.concept_ids))
     workspace.create("adult/concept_bit", **values)
-    workspace.create("adult/person_day", earliest=earliest, **values)
+    workspace.create("adult/person_day", historical_start=settings.historical_start, **values)
     workspace.create("adult/window_vector", **values)
     workspace.drop("adult/person_day")

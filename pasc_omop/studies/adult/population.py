@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from pasc_omop.clinical.site import Site
-from pasc_omop.disclosure import Declaration, Released
+from pasc_omop.disclosure import Declaration, Gate, Released
 from pasc_omop.reports.shares import with_paired_difference, with_share
 
 #: The cohort's columns by which results are broken down, with their names for readers.
@@ -17,12 +17,19 @@ _PREVALENCE = Declaration(
     labels=("comparison",),
     counts=("people", "over_threshold", "historical_people", "false_alarms", "over_in_both"),
 )
+_FLAGS = Declaration(
+    "flags",
+    counts=(
+        *("people", "probable", "probable_uncoded"),
+        *("study_flags", "uncoded_flags", "historical_flags"),
+    ),
+)
 _SCORES = Declaration("score_distribution", ("score_from", "score_to"), _DISTRIBUTIONS)
 _BY_WINDOW = Declaration("by_window", ("window_start",), ("people", "over_threshold"))
 _BY_GROUP = Declaration("by_group", ("grouping", "group"), ("people", "probable"))
 
 
-def describe_population(site: Site, threshold: float) -> list[Released]:
+def describe_population(site: Site, threshold: float, flags: dict[str, int]) -> list[Released]:
     workspace, gate = site.workspace, site.gate
     workspace.create("adult/matched_score")
     prevalence = workspace.fetch("adult/prevalence", threshold=threshold)
@@ -43,15 +50,20 @@ def describe_population(site: Site, threshold: float) -> list[Released]:
         for group, rows in cells.groupby(column)
     ).set_axis([*_BY_GROUP.labels, *_BY_GROUP.counts], axis="columns")
     return [
-        _corrected(gate.release(_PREVALENCE, prevalence)),
+        released_prevalence(gate, prevalence),
+        released_flags(gate, flags),
         gate.release(_SCORES, bins),
         with_share(gate.release(_BY_WINDOW, by_window), "share", "over_threshold", "people"),
         with_share(gate.release(_BY_GROUP, by_group), "share", "probable", "people"),
     ]
 
 
-def _corrected(counts: Released) -> Released:
-    counts = with_share(counts, "share", "over_threshold", "people")
+def released_flags(gate: Gate, flags: dict[str, int]) -> Released:
+    return with_share(gate.release(_FLAGS, pd.DataFrame([flags])), "share", "probable", "people")
+
+
+def released_prevalence(gate: Gate, exact: pd.DataFrame) -> Released:
+    counts = with_share(gate.release(_PREVALENCE, exact), "share", "over_threshold", "people")
     counts = with_share(counts, "false_alarm_share", "false_alarms", "historical_people")
     counts = with_paired_difference(
         counts, "corrected", "over_threshold", "false_alarms", both="over_in_both", whole="people"
@@ -59,7 +71,7 @@ def _corrected(counts: Released) -> Released:
 
     # The paper's two shares are not of the very same people, so theirs has no interval.
     def paired(table: pd.DataFrame) -> pd.Series:
-        return table["comparison"] == "equal_windows"
+        return table["comparison"] != "all_windows"
 
     return counts.derive(
         corrected=lambda table: table["share"] - table["false_alarm_share"],

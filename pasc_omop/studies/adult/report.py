@@ -1,11 +1,14 @@
 """The adult study's page and summary, made from released tables alone."""
 
+from dataclasses import astuple
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from pasc_omop.disclosure import Released
+from pasc_omop.methods.evaluation import Interval
 from pasc_omop.reports.output import Provenance, Report, by_name
+from pasc_omop.studies.adult import estimates, flags
 from pasc_omop.studies.adult.model import AdultManifest
 from pasc_omop.studies.adult.settings import AdultSettings
 
@@ -27,21 +30,32 @@ def accuracy(tables: list[Released]) -> dict[str, Any]:
     return figures
 
 
+def _with_interval(name: str, found: Interval | None) -> dict[str, Any]:
+    estimate, *limits = astuple(found) if found else (None, None, None)
+    return {name: estimate, f"{name}_interval": limits}
+
+
 def adult_report(
     tables: list[Released],
     provenance: Provenance,
     settings: AdultSettings,
     manifest: AdultManifest,
     threshold: float,
+    thresholds: flags.Thresholds,
 ) -> Report:
     named = by_name(tables)
     prevalence = {row["comparison"]: row for row in named["prevalence"].rows}
+    # The training site's sensitivity holds only at its own threshold.
+    trained = manifest.detection if threshold == manifest.threshold else None
+    corrected = estimates.corrected_prevalence(named["prevalence"], trained)
     figures = {
-        "people": prevalence["all_windows"]["people"],
-        "probable": prevalence["all_windows"]["over_threshold"],
+        **{name: named["flags"].row[name] for name in ("people", "probable", "probable_uncoded")},
+        **_with_interval("ppv_uncoded", estimates.ppv_uncoded(named["flags"], corrected)),
         "threshold": threshold,
+        "flag_thresholds": {band: thresholds.get(band) for band in flags.BANDS},
         **(accuracy(tables) if "discrimination" in named else {}),
-        "corrected_prevalence": prevalence["equal_windows"]["corrected"],
+        **_with_interval("corrected_prevalence", corrected.interval if corrected else None),
+        "excess_flagged": prevalence["equal_windows"]["corrected"],
         "prevalence": prevalence,
         "model_run_id": manifest.provenance.get("run_id"),
     }
@@ -52,7 +66,14 @@ def adult_report(
         figures,
         provenance,
         draw=partial(_draw, named, threshold, before),
-        context={"settings": settings, "model": manifest, "units": UNITS, "before": before},
+        context={
+            "settings": settings,
+            "model": manifest,
+            "units": UNITS,
+            "before": before,
+            "corrected": corrected,
+            "band_days": flags.band_days(settings.window_days),
+        },
     )
 
 

@@ -2,7 +2,7 @@
 
 from datetime import date
 from itertools import pairwise
-from typing import Self
+from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
@@ -48,19 +48,30 @@ class AdultSettings(Definition):
     historical_end: date = date(2019, 12, 31)
     #: Different days with a Long COVID code, or with a clinic visit, that make a label.
     label_days: int = Field(2, ge=1)
+    #: Ours is the labelled people's own windows. The paper's is "any".
+    unlabelled_windows: Literal["matched", "any"] = "matched"
+    #: The paper has 1. More make the model depend less on who was drawn.
+    unlabelled_per_labelled: int = Field(5, ge=1, le=100)
     #: N3C's 25,000 of 2,061,673,837 condition rows.
     roll_up_share: float = Field(25_000 / 2_061_673_837, ge=0, le=1)
     #: Ours. At a small site the share alone would ask for less than one row.
     roll_up_floor: int = Field(50, ge=1)
     #: The authors' code sums a concept's descendants; their paper counts its own rows.
     roll_up_counts_descendants: bool = False
+    #: Ours. A concept that was hardly recorded in the historical period is no feature.
+    drop_new_concepts: bool = True
     features: int = Field(200, ge=1, le=2000)
     #: Ours, as are the next two.
     folds: int = Field(5, ge=2, le=20)
-    #: With this many labelled people in a fold, only one fold is held out.
+    #: With this many labelled people in a fold, accuracy is measured on one fold alone.
     holdout_labelled: int = Field(2000, ge=1)
     min_labelled: int = Field(40, ge=20)
-    #: In place of the Youden threshold in training, and of the model's own in scoring.
+    #: Ours. The paper's flag is "highest_score": any window at or over the one threshold.
+    flag: Literal["since_infection", "highest_score"] = "since_infection"
+    #: A window is flagged from the score at which this share of such windows is beyond history's.
+    flag_excess: float = Field(0.5, gt=0, lt=1)
+    #: In place of the Youden threshold in training, and of the model's own in scoring. It brings
+    #: the paper's flag with it.
     threshold: float | None = Field(None, gt=0, lt=1)
     #: Scoring stops if windows have features less than this part as often as in training.
     min_coverage: float = Field(0.25, ge=0, le=0.6)

@@ -14,14 +14,16 @@ from pasc_omop.clinical.site import Site
 from pasc_omop.database.results import Run
 from pasc_omop.disclosure import Released
 from pasc_omop.errors import InputError
-from pasc_omop.reports.output import Provenance, Report
-from pasc_omop.studies import model_use
+from pasc_omop.methods.boosting import NO_FOLD
+from pasc_omop.reports.output import Report, by_name
+from pasc_omop.studies import fold_models, model_use
 from pasc_omop.studies.adult import cohort as cohorts
-from pasc_omop.studies.adult import population, report, scoring, validation
+from pasc_omop.studies.adult import estimates, flags, population, report, scoring, validation
 from pasc_omop.studies.adult.coverage import Coverage
-from pasc_omop.studies.adult.model import AdultManifest, AdultModel, Feature
+from pasc_omop.studies.adult.features import joined
+from pasc_omop.studies.adult.model import AdultManifest, AdultModel, named_features
 from pasc_omop.studies.adult.settings import AdultSettings
-from pasc_omop.studies.adult.training import Training, train
+from pasc_omop.studies.adult.training import select_features, train
 from pasc_omop.studies.provenance import describe_run
 
 logger = logging.getLogger(__name__)
@@ -32,6 +34,7 @@ class AdultResult:
     #: Exact counts, for use at the site.
     people: int
     probable: int
+    probable_uncoded: int
     #: What summary.json holds. It has passed the disclosure gate.
     summary: dict[str, Any]
     #: The page, if a folder was given for it.
@@ -41,113 +44,142 @@ class AdultResult:
 def train_adults(
     site: Site, run: Run, settings: AdultSettings, folder: Path, out: Path | None
 ) -> AdultResult:
-    run.versions["XGBoost"] = xgboost.__version__
-    site.build()
-    cohort = cohorts.build_cohort(site, settings)
+    workspace, cohort = site.workspace, _begin(site, run, settings)
     labels = cohorts.build_labels(site, settings)
     if obstacle := cohorts.training_obstacle(labels, settings, site.settings.least_count):
         raise InputError(f"{obstacle}\n{cohort.describe_attrition()}")
     run.counts["labelled"] = labels.labelled
 
-    training = train(site, settings, labels)
-    threshold = settings.threshold or validation.choose_threshold(training)
-    tables = validation.describe_validation(site.gate, training, labels, threshold)
-    coverage = scoring.build_features(site.workspace, training.layout, settings)
-    filled_share = round(coverage.filled_share, 2)
-    provenance = describe_run(site, run, settings, gaps(site) + coverage.cautions(filled_share))
-    trained = {
-        **report.accuracy(tables),
-        "folds": settings.folds,
-        "folds_held_out": training.folds_held_out,
-        **provenance.shared(),
-    }
-    manifest = _manifest(training, settings, threshold, filled_share, provenance.synthetic, trained)
-    model = AdultModel(manifest, training.booster)
-    tables.append(validation.describe_importance(site.gate, training, manifest))
+    layouts = select_features(site, settings, labels)
+    # One pass over the events serves every fold.
+    packed = joined(layouts.values())
+    coverage = scoring.build_features(workspace, packed, layouts[NO_FOLD], settings)
+    training = train(site, settings, layouts, packed)
+    scoring.score_windows(run, packed, training.folds, coverage)
 
-    results = _score(site, run, settings, cohort, model, coverage, tables, provenance)
-    # Rendered first, so that nothing is left to fail between the model and its scores.
-    files = results.render() if out else {}
-    return _publish(run, results, files, out, model.saving(folder))
+    folds = validation.folds_to_measure(labels, settings)
+    held_out = validation.held_out_scores(workspace, training, folds)
+    threshold = settings.threshold or validation.choose_threshold(held_out)
+    flags.build_bands(workspace, settings, least_score=0)
+    chosen = flags.choose_thresholds(workspace, settings, threshold)
+    thresholds = flags.in_force(settings, chosen, threshold)
+    tables = _flag(site, run, settings, cohort, coverage, threshold, thresholds)
+    tables += validation.describe_validation(site.gate, held_out, labels, threshold)
+
+    filled_share = round(coverage.filled_share, 2)
+    cautions = gaps(site) + coverage.cautions(filled_share) + flags.cautions(thresholds)
+    provenance = describe_run(site, run, settings, cautions)
+    targets = model_use.named_concepts(workspace, "adult/roll_up_target")
+    new_concepts = sorted(workspace.read("adult/new_concept")["concept_id"])
+    manifest = AdultManifest(
+        synthetic=provenance.synthetic,
+        provenance={
+            **report.accuracy(tables),
+            "folds": settings.folds,
+            "folds_held_out": folds,
+            **provenance.shared(),
+        },
+        training_site=fold_models.training_site(site, run),
+        threshold=threshold,
+        flag_thresholds=thresholds,
+        detection=estimates.detection(by_name(tables)["prevalence"]),
+        definition=settings.definition,
+        filled_share=filled_share,
+        features=named_features(training.final.layout.concept_ids, targets),
+        new_concepts=named_features(new_concepts, targets),
+        roll_up_targets=targets.index.tolist(),
+        local_codes=model_use.local_codes(targets),
+    )
+    model, of_folds = AdultModel(manifest, training.final.booster), []
+    for layout, booster in training.folds:
+        own = {"features": named_features(layout.concept_ids, targets)}
+        of_folds.append(AdultModel(manifest.model_copy(update=own), booster))
+    fold_models.stage_fold_models(run, model, fold_models.FoldModels(site.settings.seed, of_folds))
+    tables.append(validation.describe_importance(site.gate, training, manifest))
+    results = report.adult_report(tables, provenance, settings, manifest, threshold, thresholds)
+    return _publish(run, results, out, model.saving(folder))
 
 
 def score_adults(
     site: Site, run: Run, settings: AdultSettings, model: AdultModel, out: Path | None
 ) -> AdultResult:
-    settings = model_use.as_trained("adult", settings, model.manifest.definition)
+    workspace, manifest = site.workspace, model.manifest
+    settings = model_use.as_trained("adult", settings, manifest.definition)
     run.settings["adult"] = settings.model_dump(mode="json")
-    run.versions["XGBoost"] = xgboost.__version__
-    site.build()
-    cohort = cohorts.build_cohort(site, settings)
+    cohort = _begin(site, run, settings)
     if obstacle := cohort.obstacle:
         raise InputError(f"{obstacle} Run `pasc-omop check`.\n{cohort.describe_attrition()}")
-    unusable = scoring.build_roll_up(site.workspace, model.manifest)
-    cautions = gaps(site) + model_use.clash_cautions(unusable)
-    coverage = scoring.build_features(site.workspace, model.manifest.layout, settings)
-    trained_share = model.manifest.filled_share
-    if coverage.is_below(settings.min_coverage, trained_share) and not run.trial:
+    cohorts.build_labels(site, settings)
+
+    folds = fold_models.find_fold_models(site, run, model)
+    models = [
+        scoring.Fitted(own.manifest.layout, own.booster)
+        for own in (folds.models if folds else [model])
+    ]
+    workspace.create("adult/fold", seed=folds.seed if folds else 0, folds=len(models))
+    packed = joined([manifest.layout, *(own.layout for own in models)])
+    unusable = scoring.build_roll_up(workspace, manifest, packed)
+    coverage = scoring.build_features(workspace, packed, manifest.layout, settings)
+    if coverage.is_below(settings.min_coverage, manifest.filled_share) and not run.trial:
         raise InputError(
-            f"{coverage.comparison(trained_share)} To score all the same, lower adult.min_coverage."
+            f"{coverage.comparison(manifest.filled_share)} To score all the same, lower "
+            "adult.min_coverage."
         )
-    provenance = describe_run(site, run, settings, cautions + coverage.cautions(trained_share))
-    results = _score(site, run, settings, cohort, model, coverage, [], provenance)
-    return _publish(run, results, results.render() if out else {}, out)
+    scoring.score_windows(run, packed, models, coverage)
+
+    threshold = settings.threshold or manifest.threshold
+    thresholds = flags.in_force(settings, manifest.flag_thresholds, threshold)
+    flags.build_bands(workspace, settings, least_score=min(thresholds.values(), default=1))
+    tables = _flag(site, run, settings, cohort, coverage, threshold, thresholds)
+    cautions = [
+        *gaps(site),
+        *model_use.clash_cautions(unusable),
+        *coverage.cautions(manifest.filled_share),
+        *fold_models.in_sample_cautions(site, run, model, folds),
+        *flags.cautions(manifest.flag_thresholds),
+    ]
+    provenance = describe_run(site, run, settings, cautions)
+    results = report.adult_report(tables, provenance, settings, manifest, threshold, thresholds)
+    return _publish(run, results, out)
 
 
-def _manifest(
-    training: Training,
-    settings: AdultSettings,
-    threshold: float,
-    filled_share: float,
-    synthetic: bool,
-    provenance: dict[str, Any],
-) -> AdultManifest:
-    targets = training.targets
-    names = targets["concept_name"].dropna().to_dict()
-    return AdultManifest(
-        synthetic=synthetic,
-        provenance=provenance,
-        threshold=threshold,
-        definition=settings.definition,
-        filled_share=filled_share,
-        features=[
-            Feature(concept_id=id_, concept_name=names.get(id_, f"Concept {id_}"))
-            for id_ in training.layout.concept_ids
-        ],
-        roll_up_targets=targets.index.tolist(),
-        local_codes=model_use.local_codes(targets),
-    )
+def _begin(site: Site, run: Run, settings: AdultSettings) -> Cohort:
+    run.versions["XGBoost"] = xgboost.__version__
+    site.build()
+    return cohorts.build_cohort(site, settings)
 
 
-def _score(
+def _flag(
     site: Site,
     run: Run,
     settings: AdultSettings,
     cohort: Cohort,
-    model: AdultModel,
     coverage: Coverage,
-    tables: list[Released],
-    provenance: Provenance,
-) -> Report:
-    threshold = settings.threshold or model.manifest.threshold
+    threshold: float,
+    thresholds: flags.Thresholds,
+) -> list[Released]:
+    """Flag the scored windows, stage the results, and describe them."""
+    workspace = site.workspace
+    logger.info("Flagging and summarising the scores")
+    flags.flag_windows(workspace, thresholds)
     stage_cohorts(run, cohort)
-    scoring.score(run, model, coverage, threshold)
-    run.settings["model"] = {
-        "run_id": model.manifest.provenance.get("run_id"),
-        "threshold": threshold,
-    }
-    logger.info("Summarising the scores")
-    described = population.describe_population(site, threshold)
-    tables = [cohort.released_attrition(site.gate), *described, *tables]
-    return report.adult_report(tables, provenance, settings, model.manifest, threshold)
+    run.stage("adult_score", f"(\n{workspace.render('adult/study_score')}\n)")
+    run.stage("adult_person", workspace.table("adult/person_score"))
+    counts = flags.count_flags(workspace, settings, coverage.historical_windows)
+    run.counts |= {name: counts[name] for name in ("probable", "probable_uncoded")}
+    described = population.describe_population(site, threshold, counts)
+    return [cohort.released_attrition(site.gate), *described]
 
 
 def _publish(
-    run: Run,
-    results: Report,
-    files: dict[str, bytes],
-    out: Path | None,
-    saving: AbstractContextManager[None] | None = None,
+    run: Run, results: Report, out: Path | None, saving: AbstractContextManager[None] | None = None
 ) -> AdultResult:
-    page = model_use.publish(run, results, files, out, saving)
-    return AdultResult(run.counts["adult_cohort"], run.counts["probable"], results.summary, page)
+    run.settings["model"] = {
+        "run_id": results.figures["model_run_id"],
+        **{name: results.figures[name] for name in ("threshold", "flag_thresholds")},
+    }
+    # Rendered first, so that nothing is left to fail between the model and its scores.
+    page = model_use.publish(run, results, results.render() if out else {}, out, saving)
+    counts = (run.counts[name] for name in ("adult_cohort", "probable", "probable_uncoded"))
+    people, probable, uncoded = counts
+    return AdultResult(people, probable, uncoded, results.summary, page)

@@ -1,4 +1,4 @@
-"""Fitting the model, and scoring each training person with a model that never saw them."""
+"""Fitting the model, and beside it one model for each fold of people, which never saw them."""
 
 import logging
 from dataclasses import dataclass
@@ -8,38 +8,49 @@ import pandas as pd
 import xgboost
 
 from pasc_omop.clinical.site import Site
-from pasc_omop.methods.boosting import NO_FOLD, fit_booster, predict, shap_values
+from pasc_omop.errors import InputError
+from pasc_omop.methods.boosting import NO_FOLD, fit_booster, shap_values
 from pasc_omop.methods.threads import side_by_side
 from pasc_omop.studies.adult.cohort import Labels
-from pasc_omop.studies.adult.features import Layout, build_window_vectors
+from pasc_omop.studies.adult.features import Layout
+from pasc_omop.studies.adult.scoring import Fitted
 from pasc_omop.studies.adult.settings import AdultSettings
-from pasc_omop.studies.model_use import named_concepts
 
 logger = logging.getLogger(__name__)
 
 #: Exact SHAP values are dear, and their means settle long before this many people.
 _SHAP_PEOPLE = 4000
-_PREDICTED_AT_ONCE = 100_000
+#: A concept whose share of the rows has risen more times than this has come into use.
+_NEW_CONCEPT_RISE = 5
 
 
 @dataclass(frozen=True)
 class Training:
-    booster: xgboost.Booster
-    layout: Layout
-    #: Every roll-up target's concept_name and code, by concept id.
-    targets: pd.DataFrame
-    #: Every window of the held-out people, with its score. Patient-level: it stays at the site.
-    held_out: pd.DataFrame
-    folds_held_out: int
+    final: Fitted
+    #: Model k was fitted without fold k.
+    folds: list[Fitted]
+    #: Whether each training person's window has a visit, by person_id. It stays at the site.
+    with_visit: pd.Series
     #: The final model's inputs and SHAP values, for a sample of the training windows.
     inputs: pd.DataFrame
     contributions: pd.DataFrame
 
 
-def select_features(site: Site, settings: AdultSettings, folds: list[int]) -> dict[int, Layout]:
-    """Choose the training people and the roll-up, then the features with each fold held out."""
-    workspace, least_count = site.workspace, site.settings.least_count
-    workspace.create("adult/training_person", seed=site.settings.seed, folds=settings.folds)
+def select_features(site: Site, settings: AdultSettings, labels: Labels) -> dict[int, Layout]:
+    """Choose the training people and the roll-up, then the features with each fold held out.
+
+    The final model's come first.
+    """
+    logger.info("Rolling up concepts and selecting features")
+    workspace, least_count, seed = site.workspace, site.settings.least_count, site.settings.seed
+    workspace.create("adult/fold", seed=seed, folds=settings.folds)
+    workspace.create(
+        "adult/training_person",
+        seed=seed,
+        labelled=labels.labelled,
+        per_labelled=settings.unlabelled_per_labelled,
+        same_windows=settings.unlabelled_windows == "matched",
+    )
     workspace.create(
         "adult/roll_up_target",
         floor_rows=settings.roll_up_floor,
@@ -48,64 +59,64 @@ def select_features(site: Site, settings: AdultSettings, folds: list[int]) -> di
         least_count=least_count,
     )
     workspace.create("adult/roll_up")
+    workspace.create(
+        "adult/new_concept",
+        wanted=settings.drop_new_concepts,
+        rise=_NEW_CONCEPT_RISE,
+        **settings.model_dump(include={"historical_start", "historical_end", "start"}),
+    )
     workspace.create("adult/training_feature")
-    limits = {"features": settings.features, "least_count": least_count}
-    return {
-        fold: Layout(
-            workspace.fetch("adult/selected_feature", held_out=fold, **limits)[
-                "concept_id"
-            ].tolist()
+
+    def selected(fold: int) -> Layout:
+        limits = {"features": settings.features, "least_count": least_count}
+        found = workspace.fetch("adult/selected_feature", held_out=fold, **limits)
+        return Layout(found["concept_id"].tolist())
+
+    return {fold: selected(fold) for fold in (NO_FOLD, *range(settings.folds))}
+
+
+def train(
+    site: Site, settings: AdultSettings, layouts: dict[int, Layout], packed: Layout
+) -> Training:
+    """Fit a model of each layout to adult/window_vector, whose features are `packed`."""
+    windows = site.workspace.fetch("adult/training_window", words=packed.words)
+
+    if windows.groupby("labelled")["fold"].nunique().reindex([0, 1], fill_value=0).min() < 2:
+        raise InputError(
+            "Hardly anyone without a Long COVID code is observed in the same windows as the "
+            "labelled, so there is nobody to compare them with. Check observation_period, and "
+            "train on the whole CDM, not on an extract."
         )
-        for fold in folds
-    }
 
-
-def train(site: Site, settings: AdultSettings, labels: Labels) -> Training:
-    large = min(labels.labelled, labels.uncoded) >= settings.holdout_labelled * settings.folds
-    folds = [0] if large else list(range(settings.folds))
-    logger.info("Rolling up concepts and selecting features")
-    layouts = select_features(site, settings, [*folds, NO_FOLD])
-
-    # One pass over the events serves every fold.
-    packed = Layout(sorted({id_ for layout in layouts.values() for id_ in layout.concept_ids}))
-    build_window_vectors(site.workspace, packed, settings, training=True)
-    windows = site.workspace.fetch("adult/training_window", words=packed.words, held_out=folds)
-    chosen = windows[windows["chosen"]]
-
-    def inputs(rows: pd.DataFrame, layout: Layout) -> np.ndarray:
-        by_name = pd.Index(packed.columns).get_indexer(pd.Index(layout.columns))
-        return np.ascontiguousarray(packed.unpack(rows)[:, by_name])
+    def inputs(rows: pd.DataFrame, fold: int) -> np.ndarray:
+        return np.ascontiguousarray(packed.unpack(rows)[:, packed.positions(layouts[fold])])
 
     def fit(fold: int) -> xgboost.Booster:
-        fitted = chosen[chosen["fold"] != fold]
+        fitted = windows[windows["fold"] != fold]
+        labels = fitted["labelled"].to_numpy(np.int64)
+        # The two groups weigh the same, as the paper's do.
+        sizes = np.bincount(labels)
         return fit_booster(
-            inputs(fitted, layouts[fold]),
-            fitted["labelled"].to_numpy(np.int64),
+            inputs(fitted, fold),
+            labels,
             layouts[fold].columns,
             trees=settings.boosting.trees,
             parameters=settings.boosting.model_dump(exclude={"trees"}),
             least_count=site.settings.least_count,
             seed=site.settings.seed,
+            weights=sizes.min() / sizes[labels],
         )
 
     boosters = side_by_side(fit, list(layouts), "Fitting and validating")
-    scores = pd.Series(np.nan, index=windows.index)
-    for fold in folds:
-        unseen = windows[windows["fold"] == fold]
-        for first in range(0, len(unseen), _PREDICTED_AT_ONCE):
-            batch = unseen.iloc[first : first + _PREDICTED_AT_ONCE]
-            scores[batch.index] = predict(boosters[fold], inputs(batch, layouts[fold]))
+    final, *folds = (Fitted(layouts[fold], booster) for fold, booster in boosters.items())
 
     logger.info("Explaining the model")
-    booster, layout = boosters[NO_FOLD], layouts[NO_FOLD]
-    sample = chosen.sample(min(len(chosen), _SHAP_PEOPLE), random_state=site.settings.seed)
-    explained = inputs(sample, layout)
+    sample = windows.sample(min(len(windows), _SHAP_PEOPLE), random_state=site.settings.seed)
+    explained, columns = inputs(sample, NO_FOLD), final.layout.columns
     return Training(
-        booster,
-        layout,
-        targets=named_concepts(site.workspace, "adult/roll_up_target"),
-        held_out=windows.assign(score=scores)[scores.notna()],
-        folds_held_out=len(folds),
-        inputs=pd.DataFrame(explained, columns=layout.columns),
-        contributions=pd.DataFrame(shap_values(booster, explained), columns=layout.columns),
+        final,
+        folds,
+        with_visit=windows.set_index("person_id")["with_visit"],
+        inputs=pd.DataFrame(explained, columns=columns),
+        contributions=pd.DataFrame(shap_values(final.booster, explained), columns=columns),
     )

@@ -5,6 +5,7 @@ from dataclasses import asdict, astuple
 import numpy as np
 import pandas as pd
 
+from pasc_omop.database.workspace import Workspace
 from pasc_omop.disclosure import Declaration, Gate, Released
 from pasc_omop.methods.evaluation import Scores, auroc, youden_threshold
 from pasc_omop.reports.rates import GROUPS, OUTCOMES, outcomes_at, with_rates
@@ -12,6 +13,7 @@ from pasc_omop.studies.adult.cohort import Labels
 from pasc_omop.studies.adult.features import BASIC_FEATURES
 from pasc_omop.studies.adult.model import AdultManifest
 from pasc_omop.studies.adult.population import GROUPINGS
+from pasc_omop.studies.adult.settings import AdultSettings
 from pasc_omop.studies.adult.training import Training
 
 _AUROC = ("auroc", "auroc_lower", "auroc_upper")
@@ -32,9 +34,20 @@ _IMPORTANCE = Declaration(
 )
 
 
+def folds_to_measure(labels: Labels, settings: AdultSettings) -> int:
+    large = min(labels.labelled, labels.uncoded) >= settings.holdout_labelled * settings.folds
+    return 1 if large else settings.folds
+
+
+def held_out_scores(workspace: Workspace, training: Training, folds: int) -> pd.DataFrame:
+    """Return the training people of the first `folds` folds. The rows stay at the site."""
+    scores = workspace.fetch("adult/held_out_score", folds=folds)
+    return scores.join(training.with_visit, on="person_id")
+
+
 def _people(held_out: pd.DataFrame) -> pd.DataFrame:
-    """Return each person's highest score, which is what the threshold is applied to."""
-    return held_out.loc[held_out.groupby("person_id")["score"].idxmax()]
+    """Return each person with their highest score, which is what the threshold is applied to."""
+    return held_out.assign(score=held_out["max_score"])
 
 
 def _split(rows: pd.DataFrame) -> tuple[Scores, Scores]:
@@ -42,15 +55,14 @@ def _split(rows: pd.DataFrame) -> tuple[Scores, Scores]:
     return rows["score"][labelled].to_numpy(), rows["score"][~labelled].to_numpy()
 
 
-def choose_threshold(training: Training) -> float:
-    return youden_threshold(*_split(_people(training.held_out)))
+def choose_threshold(held_out: pd.DataFrame) -> float:
+    return youden_threshold(*_split(_people(held_out)))
 
 
 def describe_validation(
-    gate: Gate, training: Training, labels: Labels, threshold: float
+    gate: Gate, windows: pd.DataFrame, labels: Labels, threshold: float
 ) -> list[Released]:
-    people = _people(training.held_out)
-    windows = training.held_out[training.held_out["chosen"]]
+    people = _people(windows)
     units = {
         "person": people,
         "window": windows,

@@ -1,0 +1,27 @@
+-- One row per roll-up target that came into use after the historical period: among the unlabelled
+-- training people, outside blackouts, its share of the rows has risen more than `rise` times.
+-- Historical windows cannot have it, so as a feature it would hide their false positives.
+{% from "adult/macros.sql" import feature_events, outside_blackouts %}
+WITH used AS (
+    SELECT
+        roll_up.target_concept_id,
+        COUNT(*) FILTER (
+            WHERE event.event_date BETWEEN {{ historical_start }} AND {{ historical_end }}
+        ) AS earlier,
+        COUNT(*) FILTER (WHERE event.event_date >= {{ start }}) AS later
+    FROM {{ work("adult/training_person") }} AS training
+    INNER JOIN {{ feature_events() | indent }} AS event ON training.person_id = event.person_id
+    INNER JOIN {{ work("adult/roll_up") }} AS roll_up ON event.concept_id = roll_up.concept_id
+    {{ outside_blackouts("event") | indent }} AND training.labelled = 0
+    GROUP BY roll_up.target_concept_id
+),
+
+total AS (
+    SELECT {{ as_double("SUM(earlier)") }} AS earlier, {{ as_double("SUM(later)") }} AS later FROM used
+)
+
+SELECT used.target_concept_id AS concept_id
+FROM used
+CROSS JOIN total
+-- Two more earlier rows, so that a rare concept is not taken for new by chance.
+WHERE {{ wanted }} AND used.later * total.earlier > {{ rise }} * (used.earlier + 2) * total.later
