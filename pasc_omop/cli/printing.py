@@ -118,10 +118,14 @@ def print_pediatric(result: "PediatricResult") -> None:
         f"Scored {result.people:,} children{_mark(summary)}: {result.probable:,} are at or over "
         f"the threshold of {summary['threshold']}, {result.undiagnosed:,} of them undiagnosed."
     )
+    if result.unfinished:
+        left_out = "" if summary["settings"]["keep_unfinished"] else ", and are in neither count"
+        print(f"{result.unfinished:,} have unfinished windows{left_out}.")
     if "aupr" in summary:
         print(
             f"For any PASC, on children not trained on: AUPR {summary['aupr']} "
-            f"({summary['aupr_counts_only']} from counts alone), AUROC {summary['auroc']}."
+            f"(share of cases {summary['case_share']:.3f}; {summary['aupr_counts_only']} from "
+            f"counts alone), AUROC {summary['auroc']}."
         )
     _print_report(result.report)
 

@@ -14,6 +14,7 @@ from pasc_omop.synthetic.hospital import Hospital
 from pasc_omop.synthetic.infections import Infections
 from pasc_omop.synthetic.organs import record_systems
 from pasc_omop.synthetic.population import Population
+from pasc_omop.synthetic.scenarios import Scenario
 
 #: By class, the chance of recorded infection, of recorded exposure, and of each organ system.
 MIS_C_CLASSES = np.array(
@@ -26,6 +27,8 @@ MIS_C_CLASSES = np.array(
 _SHARES = np.array([0.46, 0.25, 0.29])
 #: Of unrecorded infections. Far more than in life, so that a small hospital has enough.
 _RISK = 0.4
+#: In `rare_cases`, where about 1.1% of the pediatric cohort have MIS-C, as in Lorman et al.
+_RARE_RISK = 0.026
 _M35_81_FROM = day("2021-01-01")
 _TREATED = {
     concepts.IMMUNOGLOBULIN: (0.7, 0.85, 0.9),
@@ -51,7 +54,8 @@ def mis_c(
     apart = (children.chronic_class[infected.person] == 0) | (infected.day >= day("2022-01-01"))
     due = infected.day + rng.integers(21, 42, len(infected.day))
     ill = people.child[infected.person] & infected.never_seen & apart
-    ill &= chance(rng, _RISK, len(ill)) & (due + 14 <= people.last_day[infected.person])
+    risk = _RARE_RISK if hospital.has(Scenario.RARE_CASES) else _RISK
+    ill &= chance(rng, risk, len(ill)) & (due + 14 <= people.last_day[infected.person])
     person, admission = infected.first(ill, due)
     size = len(person)
 

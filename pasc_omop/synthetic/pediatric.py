@@ -23,12 +23,17 @@ from pasc_omop.synthetic.long_covid import U09_9_FROM
 from pasc_omop.synthetic.mis_c import MIS_C_CLASSES, record_stay
 from pasc_omop.synthetic.population import Population
 from pasc_omop.synthetic.recording import EVENT_TABLES
+from pasc_omop.synthetic.scenarios import Scenario
 from pasc_omop.synthetic.vocabulary import vocabulary
 
 #: Of recorded infections. Far more than in life, so that a small hospital has enough.
 _PASC_RISK, _OTHER_ILLNESS = 0.55, 0.4
 #: Of children whose infections were all unrecorded, and who have no MIS-C diagnosis.
 _UNDIAGNOSED_MIS_C, _OTHER_FEVER = 0.15, 0.3
+#: What `rare_cases` leaves of those risks, so that about 1.3% of the cohort have a PASC diagnosis.
+_RARE = 0.06
+#: The share of children who get a code for no reason, in `no_long_covid`.
+_CODED_ANYWAY = 0.2
 #: Codes from any branch at any visit.
 _ORDINARY = {"Condition": 0.4, "Measurement": 0.35, "Procedure": 0.15, "Drug": 0.25}
 #: Codes from its own branches, in each domain, at a visit for an illness. "" is any other illness.
@@ -90,6 +95,8 @@ def pediatric(
     free = young & (children.chronic_class == 0) & ~people.marked(diagnosed)
     missed = _uncoded_admissions(clinic, people, hospital, infected, free)
     ill, coded = _pasc(clinic, people, hospital, infected, free)
+    if hospital.has(Scenario.NO_LONG_COVID):
+        coded = _codes_alone(clinic, people, hospital, infected, young)
     return clinic.chart, {
         "pediatric_pasc": people.marked(ill),
         "pediatric_pasc_code": people.marked(coded),
@@ -107,16 +114,36 @@ def _pasc(
     # Others come back as often for something else, so that counting visits is not enough.
     other = fate > 1 - _OTHER_ILLNESS
     clinic.follow(person[other], began[other], rng.gamma(4, 1, other.sum()), "")
-    ill = (fate < _PASC_RISK) & (began + 29 <= people.last_day[person])
+    risk = 0 if hospital.has(Scenario.NO_LONG_COVID) else _PASC_RISK * _rarity(hospital)
+    ill = (fate < risk) & (began + 29 <= people.last_day[person])
     person, began = person[ill], began[ill]
     visit, whose, days = clinic.follow(person, began, rng.gamma(4, 1, len(person)), "pasc")
     named = chance(rng, hospital.recognition + 0.25, len(person))[whose]
     named &= chance(rng, 0.7, len(visit)) & (days <= people.last_day[person[whose]])
+    return person, _name(clinic, visit[named], person[whose[named]], days[named])
+
+
+def _codes_alone(
+    clinic: _Clinic, people: Population, hospital: Hospital, infected: Infections, young: Flags
+) -> Integers:
+    """Give every child one check-up, and some a PASC code at it by lot. Return who has U09.9."""
+    person, began = infected.first(infected.seen & young[infected.person], infected.day)
+    days = began + clinic.rng.integers(29, 180, len(person))
+    visit = clinic.chart.visit(person, days)
+    named = chance(clinic.rng, _CODED_ANYWAY * _rarity(hospital), len(person))
+    named &= days <= people.last_day[person]
+    return _name(clinic, visit[named], person[named], days[named])
+
+
+def _name(clinic: _Clinic, visit: Integers, person: Integers, days: Integers) -> Integers:
+    """Code PASC at some visits, as B94.8 until U09.9 exists, and return who got U09.9."""
     has_code = days >= U09_9_FROM
-    clinic.chart.diagnose(
-        visit[named], np.where(has_code, concepts.LONG_COVID, concepts.SEQUELAE)[named]
-    )
-    return person, person[whose[named & has_code]]
+    clinic.chart.diagnose(visit, np.where(has_code, concepts.LONG_COVID, concepts.SEQUELAE))
+    return person[has_code]
+
+
+def _rarity(hospital: Hospital) -> float:
+    return _RARE if hospital.has(Scenario.RARE_CASES) else 1
 
 
 def _uncoded_admissions(
@@ -128,6 +155,7 @@ def _uncoded_admissions(
     wanted &= infected.day + 60 <= people.last_day[infected.person]
     person, began = infected.first(wanted, infected.day)
     fate = rng.random(len(person))
+    fate /= _rarity(hospital)
     taken = fate < _UNDIAGNOSED_MIS_C + _OTHER_FEVER
     person, missed = person[taken], fate[taken] < _UNDIAGNOSED_MIS_C
     admission, size = began[taken] + rng.integers(21, 42, len(person)), len(person)

@@ -1,5 +1,5 @@
--- One row per child: all that the model may see of them. In each window, the days of each kind of
--- visit, the number of tests (a concept counts once a day), and the cuts, 63 to a word.
+-- One row per child: their fold, and all that the model may see of them. In each window, the days
+-- of each kind of visit, the number of tests (a concept counts once a day), and the cuts, 63 to a word.
 {% from "clinical/macros.sql" import flag %}
 {% from "pediatric/macros.sql" import in_a_window, window_of %}
 {% set windows = range(edges | length - 1) %}
@@ -48,6 +48,7 @@ visited AS (
 
 SELECT
     member.child,
+    member.fold,
 {% for window in windows %}
 {% for word in range(words) %}
     COALESCE(recorded.word_{{ word }}_{{ window }}, 0) AS word_{{ word }}_{{ window }},

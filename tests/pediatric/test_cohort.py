@@ -97,6 +97,20 @@ def test_a_diagnosis_before_the_first_window_is_not_trained_on(install):
     assert set(found["diagnosis"]) == {"misc"}
 
 
+def test_the_calendar_alone_decides_whose_windows_are_unfinished(install):
+    """The data ends on day 1000. Those who died or left count like anyone else of their date."""
+    cdm, later = Cdm(), {"visits": (330, 331)}
+    for first, tested in ((0, 821), (3, 822)):
+        child(cdm, first, tested, **later)
+        child(cdm, first + 1, tested, **later).death(first + 1, 840)
+        child(cdm, first + 2, tested, observed=(0, 840), **later).condition(first + 2, 831, MIS)
+    site = install(cdm)
+    _, found = members(site)
+    assert set(found.index[found["unfinished"]]) == {3, 4, 5}
+    assert found["trains_as"].sort_index().tolist() == ["none", "none", "misc", *["unfinished"] * 3]
+    assert not members(site, window_edges=[0, 179])[1]["unfinished"].any()
+
+
 def test_follow_up_ends_at_observation_death_or_the_last_visit(install):
     cdm = child(Cdm(), 0)
     child(cdm, 1, visits=(1, 2), observed=(0, INDEX + 90))

@@ -1,3 +1,4 @@
+import hashlib
 import json
 import re
 
@@ -12,7 +13,7 @@ from pasc_omop.studies.model_folder import load_model
 from pasc_omop.studies.pediatric.model import PediatricManifest
 from pasc_omop.synthetic.vocabulary import vocabulary
 from tests.support import sites
-from tests.support.cdm import LOCAL, LONG_COVID, MIS, Cdm
+from tests.support.cdm import EMERGENCY, LOCAL, LONG_COVID, MIS, PCR, POSITIVE, Cdm, day
 from tests.support.pediatric import INDEX, QUICK, child, with_random_labels
 
 
@@ -80,8 +81,86 @@ def test_no_childs_label_has_a_part_in_their_own_score(tmp_path):
     held_out = train(site, tmp_path).summary["auroc"]
     assert area() == pytest.approx(held_out, abs=0.001)
     assert held_out < 0.6
-    pasc_omop.pediatric_score(site.db, model=tmp_path / "model")
+    summary = pasc_omop.pediatric_score(site.db, model=tmp_path / "model").summary
+    assert area() == pytest.approx(held_out, abs=0.001)
+    assert summary["held_out"]
+
+    pasc_omop.clean(site.db)
+    summary = pasc_omop.pediatric_score(site.db, model=tmp_path / "model").summary
     assert area() > 0.7
+    assert not summary["held_out"]
+    assert "fold models are not in the results schema" in " ".join(summary["cautions"])
+
+
+def test_a_later_night_repeats_trainings_scores_and_drivers(install, tmp_path):
+    """Though other children have come, and the night has its own prefix, seed and folds."""
+    cdm = labelled(200, 100, 40)
+    for person_id in range(340):
+        drug = 1 if 289 <= person_id < 300 else 2 if person_id >= 200 else 3
+        cdm.drug(person_id, INDEX + 50, LOCAL + drug)
+    site = install(child(cdm, -1, tested=None))
+    train(site, tmp_path, {"folds": 3}, seed=4, prefix="trial_")
+    site.query(
+        "INSERT INTO {cdm}.measurement (person_id, measurement_date, measurement_concept_id, "
+        f"value_as_concept_id) VALUES (-1, '{day(INDEX)}', {PCR}, {POSITIVE})"
+    )
+    pasc_omop.pediatric_score(site.db, model=tmp_path / "model", settings=site.settings())
+    for table, columns in (("score", "person_id, p_none, p_pasc, p_misc"), ("driver", "*")):
+        then = site.query(f"SELECT {columns} FROM {{results}}.trial_pediatric_{table}")
+        now = site.result(f"pediatric_{table}", columns)
+        assert [row for row in now if row[0] != -1] == sorted(then) != []
+    assert site.result("pediatric_score", "person_id")[0] == (-1,)
+
+
+def test_a_fold_with_nobody_in_it_is_no_obstacle(tmp_path):
+    def fold(person_id):
+        return int(hashlib.md5(f"0:{person_id}".encode()).hexdigest()[:15], 16) % 3
+
+    cdm = Cdm()
+    for number, person_id in enumerate([n for n in range(200) if fold(n)][:80]):
+        child(cdm, person_id).condition(person_id, INDEX + 40, LONG_COVID if number % 2 else 0)
+    assert train(sites.install(cdm, tmp_path), tmp_path, {"folds": 3}).people == 80
+
+
+@pytest.mark.parametrize("keep", [False, True])
+def test_unfinished_windows_are_scored_but_neither_learned_from_nor_counted(tmp_path, keep):
+    """The 44 who were tested last month look like the cases, and a quarter are diagnosed."""
+    cdm = Cdm()
+    for person_id in range(154):
+        tested, like_a_case = (970 if person_id >= 110 else INDEX), person_id >= 55
+        child(cdm, person_id, tested, visits=(480, 481))
+        for offset in range(1, 1 + 5 * like_a_case):
+            cdm.visit(person_id, tested + offset, concept=EMERGENCY)
+        if like_a_case and person_id < 121:
+            cdm.condition(person_id, tested + 29, LONG_COVID)
+    site = sites.install(cdm, tmp_path)
+    result = train(site, tmp_path, {"keep_unfinished": keep})
+    marked = site.result("pediatric_score", "person_id, unfinished")
+    assert marked == [(person_id, person_id >= 110) for person_id in range(154)]
+
+    counted, cases = (154, 66) if keep else (110, 55)
+    summary = result.summary
+    assert (summary["people"], summary["unfinished"], result.unfinished) == (154, 44, 44)
+    assert summary["case_share"] == pytest.approx(cases / counted, abs=1e-4)
+    everyone = pd.read_csv(tmp_path / "flagged.csv").set_index("diagnosis")["children"]["all"]
+    assert everyone == pd.read_csv(tmp_path / "characteristics.csv")["children"][0] == counted
+    if not keep:
+        assert (result.probable, result.undiagnosed, summary["probable_unfinished"]) == (55, 0, 44)
+        assert "44 children have unfinished windows" in result.report.read_text()
+
+
+def test_a_site_whose_windows_are_all_unfinished_cannot_train_but_can_score(taught, tmp_path):
+    cdm = Cdm()
+    for person_id in range(80):
+        child(cdm, person_id, 900, visits=(401, 402)).condition(
+            person_id, 950, MIS * (person_id % 2)
+        )
+    site = sites.install(cdm, tmp_path)
+    with pytest.raises(InputError, match="80 more have unfinished windows"):
+        train(site, tmp_path)
+    result = pasc_omop.pediatric_score(site.db, model=taught[2], out=tmp_path, trial=True)
+    assert (result.people, result.unfinished, result.probable) == (80, 80, 0)
+    assert "can give no rates" in result.report.read_text()
 
 
 def test_the_number_of_threads_changes_no_result(childrens_hospitals, tmp_path, monkeypatch):

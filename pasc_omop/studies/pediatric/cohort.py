@@ -2,10 +2,15 @@
 
 import logging
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from pasc_omop.clinical.cohorts import Cohort
 from pasc_omop.clinical.site import Site
 from pasc_omop.studies.pediatric.settings import DIAGNOSES, Diagnosis, PediatricSettings
+
+if TYPE_CHECKING:
+    # `check` and `cohorts` build this cohort too, and need not import XGBoost.
+    from pasc_omop.studies.pediatric.model import PediatricFolds
 
 logger = logging.getLogger(__name__)
 
@@ -16,7 +21,10 @@ _IMPUTED_DAYS = {"least_days": 28, "most_days": 90}
 _FIRST_YEAR = 2020
 
 
-def build_cohort(site: Site, settings: PediatricSettings) -> Cohort:
+def build_cohort(
+    site: Site, settings: PediatricSettings, folds: "PediatricFolds | None" = None
+) -> Cohort:
+    """Make pediatric/member. Children fall into a saved model's `folds`, or else the settings'."""
     logger.info("Building the pediatric cohort")
     workspace, values = site.workspace, settings.model_dump(exclude={"grid"})
     imputed = settings.index_rule == "paper"
@@ -37,6 +45,9 @@ def build_cohort(site: Site, settings: PediatricSettings) -> Cohort:
     ]
     reached = workspace.table("pediatric/reached")
     cohort = Cohort.counted(workspace, COHORT_ID, "pediatric", reached, criteria)
+    values["fold_seed"] = site.settings.seed
+    if folds:
+        values |= {"fold_seed": folds.seed, "folds": len(folds.models)}
     workspace.create("pediatric/member", cohort=cohort.rows, first_year=_FIRST_YEAR, **values)
     return cohort
 
@@ -47,12 +58,15 @@ class Labels:
     children: dict[Diagnosis, int]
     #: How many a class needs in order to be modelled.
     needed: int
+    #: Those who are left out because their windows are unfinished.
+    unfinished: int
 
     @classmethod
     def counted(cls, site: Site, settings: PediatricSettings) -> "Labels":
         found = site.workspace.fetch("pediatric/label_counts").set_index("diagnosis")["children"]
         needed = max(settings.min_class_size, site.settings.least_count)
-        return cls({name: int(found.get(name, 0)) for name in DIAGNOSES}, needed)
+        children = {name: int(found.get(name, 0)) for name in DIAGNOSES}
+        return cls(children, needed, int(found.get("unfinished", 0)))
 
     @property
     def classes(self) -> list[Diagnosis]:
@@ -61,18 +75,19 @@ class Labels:
     @property
     def obstacle(self) -> str | None:
         """Say why no model can be trained, if that is so."""
+        waiting = f" {self.unfinished} more have unfinished windows." if self.unfinished else ""
         if set(self.classes) <= {"none"}:
             return (
                 f"There are too few diagnosed children to train on: {self.children['pasc']} have "
                 f"PASC and {self.children['misc']} have MIS-C, and training needs {self.needed} of "
-                "either. Score with a model from a larger site, or add this site's own codes to "
-                "the concept sets long_covid and mis."
+                f"either.{waiting} Score with a model from a larger site, or add this site's own "
+                "codes to the concept sets long_covid and mis."
             )
         if "none" not in self.classes:
             return (
                 f"There are too few undiagnosed children to train on: {self.children['none']}, "
-                f"and training needs {self.needed}. Train on the whole CDM, not on an extract of "
-                "children with PASC."
+                f"and training needs {self.needed}.{waiting} Train on the whole CDM, not on an "
+                "extract of children with PASC."
             )
         return None
 

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from pydantic import Field
 
 from pasc_omop.methods.boosting import Sparse, shap_values
+from pasc_omop.studies.fold_models import FoldModels
 from pasc_omop.studies.model_folder import Manifest, Model
 from pasc_omop.studies.pediatric.features import Cut, Layout
 from pasc_omop.studies.pediatric.settings import Definition, Diagnosis
@@ -39,6 +40,7 @@ class PediatricManifest(Manifest):
 
 
 PediatricModel = Model[PediatricManifest]
+PediatricFolds = FoldModels[PediatricManifest]
 
 
 def explained(

@@ -19,6 +19,7 @@ _GROUPINGS = {
     "ethnic_group": ("Race and ethnicity", ETHNIC_GROUPS),
 }
 
+_WINDOWS = Declaration("unfinished", ("windows",), ("children", "probable"))
 _TABLE_1 = Declaration("characteristics", ("grouping", "group"), ("children", *DIAGNOSES))
 _FLAGGED = Declaration(
     "flagged", ("diagnosis",), ("children", "probable", "probable_pasc", "probable_misc")
@@ -33,6 +34,13 @@ def _of_all(column: str, table: pd.DataFrame) -> pd.Series:
 def describe_population(site: Site, threshold: float, years: range) -> list[Released]:
     """`years` are those of entry that Table 1 lists, so that no row comes from one child."""
     cells = site.workspace.fetch("pediatric/by_group", threshold=threshold, bins=_BINS)
+    parts = {"all": cells, "unfinished": cells[cells["unfinished"].astype(bool)]}
+    by_state = pd.DataFrame(
+        {"windows": state, **rows[list(_WINDOWS.counts)].sum().to_dict()}
+        for state, rows in parts.items()
+    )
+
+    cells = cells[cells["counted"].astype(bool)]
     cells["probable_pasc"] = cells["probable"] - cells["probable_misc"]
     for name in DIAGNOSES:
         cells[name] = cells["children"] * (cells["diagnosis"] == name)
@@ -55,6 +63,7 @@ def describe_population(site: Site, threshold: float, years: range) -> list[Rele
 
     characteristics = site.gate.release(_TABLE_1, table_1)
     return [
+        site.gate.release(_WINDOWS, by_state),
         characteristics.derive(**{f"{n}_share": partial(_of_all, n) for n in _TABLE_1.counts}),
         with_share(
             site.gate.release(_FLAGGED, flagged.reset_index()), "share", "probable", "children"

@@ -23,6 +23,8 @@ def accuracy(tables: list[Released]) -> dict[str, Any]:
         qualifiers = [name for name in (row["model"], row["outcome"]) if name not in _HEADLINE]
         if len(qualifiers) < 2:
             figures |= {"_".join([area, *qualifiers]): row[area] for area in ("auroc", "aupr")}
+        if row["model"] == "xgboost":
+            figures["_".join(["case_share", *qualifiers])] = row["case_share"]
         if not qualifiers:
             figures["auroc_interval"] = [row["auroc_lower"], row["auroc_upper"]]
     return figures
@@ -33,13 +35,20 @@ def pediatric_report(
     provenance: Provenance,
     settings: PediatricSettings,
     manifest: PediatricManifest,
+    held_out: bool,
 ) -> Report:
+    """`held_out` says that the scores are from the fold models."""
     named = by_name(tables)
     flagged = {row["diagnosis"]: row for row in named["flagged"].rows}
+    windows = {row["windows"]: row for row in named["unfinished"].rows}
     figures = {
-        "people": flagged["all"]["children"],
+        "people": windows["all"]["children"],
+        "counted": flagged["all"]["children"],
         "probable": flagged["all"]["probable"],
         "probable_undiagnosed": flagged["none"]["probable"],
+        "unfinished": windows["unfinished"]["children"],
+        "probable_unfinished": windows["unfinished"]["probable"],
+        "held_out": held_out,
         "threshold": settings.threshold,
         **(accuracy(tables) if "discrimination" in named else {}),
         "classes": list(manifest.classes),

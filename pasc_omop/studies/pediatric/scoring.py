@@ -1,6 +1,6 @@
 """Scoring and explaining children. Python sees batches of vectors, and no ids or labels."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 
 from pasc_omop.database.results import Run
 from pasc_omop.methods.arrays import Integers
-from pasc_omop.methods.boosting import NO_FOLD, Sparse, class_probabilities
+from pasc_omop.methods.boosting import Sparse, class_probabilities
 from pasc_omop.studies.pediatric.features import Layout
-from pasc_omop.studies.pediatric.model import PediatricModel, explained
+from pasc_omop.studies.pediatric.model import PediatricFolds, explained
 from pasc_omop.studies.pediatric.settings import DIAGNOSES, Diagnosis, PediatricSettings
 
 _DRIVER = pa.schema(
@@ -35,23 +35,24 @@ class Scorer:
     #: That of pediatric/vector.
     packed: Layout
     classes: list[Diagnosis]
-    #: By the fold held out: a booster, and the positions of its inputs in `packed`.
-    boosters: Mapping[int, tuple[xgboost.Booster, Integers]]
-    #: Each child's fold, in training. NO_FOLD is the saved model's.
-    fold: Integers | None = None
+    #: For each fold, the booster that scores it and the positions of its inputs in `packed`.
+    boosters: Sequence[tuple[xgboost.Booster, Integers]]
 
     @classmethod
-    def of(cls, model: PediatricModel) -> "Scorer":
-        layout = model.manifest.layout
-        boosters = {NO_FOLD: (model.booster, np.arange(len(layout.inputs)))}
-        return cls(layout, model.manifest.classes, boosters)
+    def of(cls, folds: PediatricFolds, packed: Layout) -> "Scorer":
+        boosters = [(m.booster, packed.positions(m.manifest.layout)) for m in folds.models]
+        return cls(packed, folds.models[0].manifest.classes, boosters)
+
+    @property
+    def held_out(self) -> bool:
+        """Whether the boosters are fold models."""
+        return len(self.boosters) > 1
 
     def _by_fold(
         self, vectors: pa.Table
     ) -> Iterator[tuple[Integers, xgboost.Booster, Integers, Sparse]]:
         """Yield some children, their booster, its inputs' positions and their values of those."""
-        child = np.asarray(vectors["child"])
-        fold = np.full(len(child), NO_FOLD) if self.fold is None else self.fold[child]
+        child, fold = np.asarray(vectors["child"]), np.asarray(vectors["fold"])
         for number in np.unique(fold):
             (booster, positions), rows = self.boosters[number], fold == number
             inputs = self.packed.unpack(vectors.filter(pa.array(rows)))[:, positions]

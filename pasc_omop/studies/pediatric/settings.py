@@ -51,6 +51,8 @@ class PediatricSettings(Definition):
     later_visit_days: int = Field(2, ge=0)
     #: Ours. The paper's rule leaks the label, and serves only to replicate its evaluation.
     index_rule: Literal["first_test", "paper"] = "first_test"
+    #: Ours. The paper learns from and counts children whose last window the data does not reach.
+    keep_unfinished: bool = False
 
     #: Ours. The paper's is "counts": TreeScan's unconditional model, on occurrences of codes.
     scan: Literal["persons", "counts"] = "persons"

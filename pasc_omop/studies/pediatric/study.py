@@ -2,7 +2,7 @@
 
 import logging
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -14,13 +14,14 @@ from pasc_omop.clinical.site import Site
 from pasc_omop.database.results import Run
 from pasc_omop.disclosure import Released
 from pasc_omop.errors import InputError
+from pasc_omop.methods.boosting import NO_FOLD
 from pasc_omop.reports.output import Provenance, Report
-from pasc_omop.studies import model_use
+from pasc_omop.studies import fold_models, model_use
 from pasc_omop.studies.pediatric import cautions, features, population, report, scoring, validation
 from pasc_omop.studies.pediatric.cohort import Labels, build_cohort
-from pasc_omop.studies.pediatric.model import PediatricManifest, PediatricModel
+from pasc_omop.studies.pediatric.model import PediatricFolds, PediatricManifest, PediatricModel
 from pasc_omop.studies.pediatric.settings import PediatricSettings
-from pasc_omop.studies.pediatric.training import train
+from pasc_omop.studies.pediatric.training import Training, train
 from pasc_omop.studies.provenance import describe_run
 
 logger = logging.getLogger(__name__)
@@ -33,6 +34,8 @@ class PediatricResult:
     people: int
     probable: int
     undiagnosed: int
+    #: Those whose last window ends after the data. By default they are in `people` alone.
+    unfinished: int
     #: What summary.json holds. It has passed the disclosure gate.
     summary: dict[str, Any]
     #: The page, if a folder was given for it.
@@ -53,29 +56,35 @@ def train_children(
     logger.info("Explaining the model")
     tables = validation.describe_validation(site.gate, training, settings.threshold)
 
-    filled_share = features.filled_share(
-        site.workspace, training.scorer.packed, training.layout.cuts
-    )
+    layout = training.layouts[NO_FOLD]
+    filled_share = features.filled_share(site.workspace, training.packed, layout.cuts)
     manifest = PediatricManifest(
         synthetic=site.is_simulated(),
         provenance={},
+        training_site=fold_models.training_site(site, run),
         classes=training.classes,
         definition=settings.definition,
         index_rule=settings.index_rule,
-        cuts=list(training.layout.cuts),
-        sites=list(training.layout.sites),
+        sites=list(layout.sites),
         # In twentieths, so that a small cohort's count cannot be worked out.
         filled_share=round(filled_share * 20) / 20,
-        local_codes=training.local_codes,
+        **_own_cuts(training, NO_FOLD),
     )
     found = cautions.of_model(manifest) + cautions.of_site(manifest, domains, 0, filled_share)
     provenance = describe_run(site, run, settings, gaps(site) + found)
     trained = {**report.accuracy(tables), "chosen": training.chosen, **provenance.shared()}
-    model = PediatricModel(manifest.model_copy(update={"provenance": trained}), training.booster)
-
-    results = _score(
-        site, run, settings, cohort, model.manifest, training.scorer, tables, provenance
+    model = PediatricModel(
+        manifest.model_copy(update={"provenance": trained}), training.boosters[NO_FOLD]
     )
+    held_out = [
+        PediatricModel(manifest.model_copy(update=_own_cuts(training, n)), training.boosters[n])
+        for n in range(settings.folds)
+    ]
+    folds = PediatricFolds(site.settings.seed, held_out)
+    fold_models.stage_fold_models(run, model, folds)
+
+    scorer = scoring.Scorer.of(folds, training.packed)
+    results = _score(site, run, settings, cohort, model.manifest, scorer, tables, provenance)
     # Rendered first, so that nothing is left to fail between the model and its scores.
     files = results.render() if out else {}
     return _publish(run, results, files, out, model.saving(folder))
@@ -89,32 +98,49 @@ def score_children(
     # The paper's rule needs the diagnosis, which must have no part in a score.
     settings = settings.model_copy(update={"index_rule": "first_test"})
     run.settings["pediatric"] = settings.model_dump(mode="json")
-    cohort = _start(site, run, settings)
+    kept = fold_models.find_fold_models(site, run, model)
+    # Away from the training site everyone is in one fold, which the saved model scores.
+    folds = kept or PediatricFolds(seed=0, models=[model])
+    cohort = _start(site, run, settings, folds)
     domains = features.build_events(workspace, settings)
-    features.upload_cuts(workspace, manifest.cuts)
-    clashing = model_use.clashing_ids(workspace, "pediatric/cut", manifest.local_codes)
-    features.build_vectors(workspace, manifest.layout, without=clashing)
-    filled_share = features.filled_share(workspace, manifest.layout, manifest.cuts)
+    manifests = [manifest, *(each.manifest for each in folds.models)]
+    cuts = list(dict.fromkeys(cut for each in manifests for cut in each.cuts))
+    local_codes = {id_: code for each in manifests for id_, code in each.local_codes.items()}
+    packed = replace(manifest.layout, cuts=cuts)
+    features.upload_cuts(workspace, cuts)
+    clashing = model_use.clashing_ids(workspace, "pediatric/cut", local_codes)
+    features.build_vectors(workspace, packed, without=clashing)
+    filled_share = features.filled_share(workspace, packed, manifest.cuts)
     unusable = [cut.concept_name for cut in manifest.cuts if cut.concept_id in clashing]
     # What is true of all of a handful of children is true of each.
     enough = cohort.people >= site.settings.least_count
     found = [
         *gaps(site),
+        *fold_models.in_sample_cautions(site, run, model, kept),
         *cautions.of_model(manifest),
         *(cautions.of_site(manifest, domains, cohort.people, filled_share) if enough else []),
         *model_use.clash_cautions(unusable),
     ]
     provenance = describe_run(site, run, settings, found)
-    results = _score(
-        site, run, settings, cohort, manifest, scoring.Scorer.of(model), [], provenance
-    )
+    scorer = scoring.Scorer.of(folds, packed)
+    results = _score(site, run, settings, cohort, manifest, scorer, [], provenance)
     return _publish(run, results, results.render() if out else {}, out)
 
 
-def _start(site: Site, run: Run, settings: PediatricSettings) -> Cohort:
+def _own_cuts(training: Training, held_out: int) -> dict[str, Any]:
+    """Return the fields of a manifest that differ from fold to fold."""
+    cuts = list(training.layouts[held_out].cuts)
+    ids = {cut.concept_id for cut in cuts}
+    local_codes = {id_: code for id_, code in training.local_codes.items() if id_ in ids}
+    return {"cuts": cuts, "local_codes": local_codes}
+
+
+def _start(
+    site: Site, run: Run, settings: PediatricSettings, folds: PediatricFolds | None = None
+) -> Cohort:
     run.versions["XGBoost"] = xgboost.__version__
     site.build()
-    cohort = build_cohort(site, settings)
+    cohort = build_cohort(site, settings, folds)
     if obstacle := cohort.obstacle:
         raise InputError(f"{obstacle} Run `pasc-omop check`.\n{cohort.describe_attrition()}")
     return cohort
@@ -133,7 +159,9 @@ def _score(
     workspace = site.workspace
     stage_cohorts(run, cohort)
     scoring.score(run, scorer, settings)
-    probable = f"p_pasc + p_misc >= {workspace.backend.dialect.literal(settings.threshold)}"
+    threshold = workspace.backend.dialect.literal(settings.threshold)
+    probable = f"counted AND p_pasc + p_misc >= {threshold}"
+    run.counts["unfinished"] = workspace.count("pediatric/score", "unfinished")
     run.counts["probable"] = workspace.count("pediatric/score", probable)
     run.counts["probable_undiagnosed"] = workspace.count(
         "pediatric/score", f"{probable} AND diagnosis = 'none'"
@@ -142,7 +170,7 @@ def _score(
     years = range(settings.start.year, site.data_end.year + 1)
     described = population.describe_population(site, settings.threshold, years)
     tables = [cohort.released_attrition(site.gate), *described, *tables]
-    return report.pediatric_report(tables, provenance, settings, manifest)
+    return report.pediatric_report(tables, provenance, settings, manifest, scorer.held_out)
 
 
 def _publish(
@@ -157,6 +185,7 @@ def _publish(
         people=run.counts["pediatric_cohort"],
         probable=run.counts["probable"],
         undiagnosed=run.counts["probable_undiagnosed"],
+        unfinished=run.counts["unfinished"],
         summary=results.summary,
         report=page,
     )

@@ -18,7 +18,6 @@ from pasc_omop.methods.threads import side_by_side
 from pasc_omop.studies import model_use
 from pasc_omop.studies.pediatric import features
 from pasc_omop.studies.pediatric.features import Cut, Layout
-from pasc_omop.studies.pediatric.scoring import Scorer
 from pasc_omop.studies.pediatric.selection import Tree, build_hierarchies
 from pasc_omop.studies.pediatric.settings import DOMAINS, Diagnosis, Domain, PediatricSettings
 
@@ -36,14 +35,17 @@ _SHAP_CHILDREN = 2000
 
 @dataclass(frozen=True)
 class Training:
-    booster: xgboost.Booster
-    layout: Layout
+    #: By the fold that each was fitted without. NO_FOLD's are the final model's.
+    boosters: dict[int, xgboost.Booster]
+    layouts: dict[int, Layout]
+    #: That of pediatric/vector, which has the cuts of them all.
+    packed: Layout
     classes: list[Diagnosis]
-    scorer: Scorer
     #: What the final search chose.
     chosen: dict[str, Any]
     #: The final model's cuts, with their scan results and the number of `folds` that had them.
     cuts: pd.DataFrame
+    #: VOCABULARY:CODE of each local id among the cuts of `packed`.
     local_codes: dict[int, str]
     #: Patient-level, so it stays at the site: each child's position in `classes`, their fold,
     #: and each of MODELS' held-out probabilities for them, shaped (children, classes).
@@ -151,9 +153,8 @@ def train(site: Site, settings: PediatricSettings, classes: list[Diagnosis]) -> 
     workspace, rng = site.workspace, np.random.default_rng(site.settings.seed)
     children = workspace.fetch("pediatric/children")
     everyone = pd.Index(classes).get_indexer(pd.Index(children["diagnosis"]))
-    dealt = model_choice.stratified_folds(everyone, settings.folds, rng)
     numbers = [NO_FOLD, *range(settings.folds)]
-    cuts = _select_cuts(site, settings, children.assign(label=everyone, fold=dealt), numbers)
+    cuts = _select_cuts(site, settings, children.assign(label=everyone), numbers)
     features.upload_cuts(workspace, _cuts_in(cuts))
     named = model_use.named_concepts(workspace, "pediatric/cut")
     names = named["concept_name"].dropna().to_dict()
@@ -167,14 +168,16 @@ def train(site: Site, settings: PediatricSettings, classes: list[Diagnosis]) -> 
     features.build_vectors(workspace, packed, training=True)
     modelled = np.flatnonzero(everyone >= 0)
     matrix = features.read_matrix(workspace, packed)[modelled]
-    labels, fold = everyone[modelled], dealt[modelled]
+    labels, fold = everyone[modelled], children["fold"].to_numpy(np.int64)[modelled]
 
     layouts = {n: replace(packed, cuts=_cuts_in(cuts[cuts["held_out"] == n])) for n in numbers}
     folds = _Folds(site, settings, packed, matrix, labels, fold, layouts)
 
     options = side_by_side(folds.search, numbers, "Searching the grid")
     boosters = side_by_side(partial(folds.fit, options), numbers, "Fitting the models")
-    baselines = side_by_side(partial(folds.baselines, options), numbers[1:], "Fitting baselines")
+    # At a small site the hash can leave a fold empty.
+    filled = np.unique(fold).tolist()
+    baselines = side_by_side(partial(folds.baselines, options), filled, "Fitting baselines")
     held_out = {model: np.empty((len(labels), len(classes))) for model in MODELS}
     for number, others in baselines.items():
         unseen = folds.unseen(number)
@@ -186,15 +189,14 @@ def train(site: Site, settings: PediatricSettings, classes: list[Diagnosis]) -> 
     final = cuts[cuts["held_out"] == NO_FOLD].drop(columns="held_out")
     drawn = model_choice.capped_sample(labels, _SHAP_CHILDREN, rng)
     share = np.bincount(labels) / np.bincount(labels[drawn]) / len(labels)
-    with_inputs = {n: (boosters[n], packed.positions(layouts[n])) for n in numbers}
     return Training(
-        boosters[NO_FOLD],
-        layouts[NO_FOLD],
+        boosters,
+        layouts,
+        packed,
         classes,
-        scorer=Scorer(packed, classes, with_inputs, np.where(everyone >= 0, dealt, NO_FOLD)),
         chosen={"trees": options[NO_FOLD]["trees"], **options[NO_FOLD]["parameters"]},
         cuts=final,
-        local_codes=model_use.local_codes(named[named.index.isin(final["concept_id"])]),
+        local_codes=model_use.local_codes(named),
         labels=labels,
         fold=fold,
         held_out=held_out,

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from pasc_omop.disclosure import Declaration, Gate, Released
+from pasc_omop.methods.boosting import NO_FOLD
 from pasc_omop.methods.evaluation import Scores, aupr, auroc
 from pasc_omop.reports.rates import GROUPS, OUTCOMES, outcomes_at, with_rates
 from pasc_omop.studies.pediatric.model import explained
@@ -86,7 +87,10 @@ def describe_validation(gate: Gate, training: Training, threshold: float) -> lis
     # The expected cases are a count like the others: exact, they would give the total away.
     cuts = training.cuts.assign(expected=training.cuts["expected"].round())
     return [
-        gate.release(_DISCRIMINATION, areas),
+        # The AUPR of a model that guessed, without which no AUPR can be read.
+        gate.release(_DISCRIMINATION, areas).derive(
+            case_share=lambda table: table["labelled"] / (table["labelled"] + table["unlabelled"])
+        ),
         rates,
         gate.release(_CUTS, cuts),
         *_describe_importance(gate, training),
@@ -95,14 +99,15 @@ def describe_validation(gate: Gate, training: Training, threshold: float) -> lis
 
 def _describe_importance(gate: Gate, training: Training) -> list[Released]:
     """`direction` is the mean SHAP value where a feature is above its median: present, if rare."""
-    inputs, values = training.layout.inputs, training.sample.toarray()
+    inputs, values = training.layouts[NO_FOLD].inputs, training.sample.toarray()
     present = values > np.quantile(values, 0.5, axis=0, method="lower")
     # A flag that most children have is never above its median.
     present |= (values > 0) & ~present.any(axis=0)
     with_it, weights = present.sum(axis=0), training.sample_weights
     # The order would give away a value that the gate withholds.
     shown = np.minimum(with_it, len(values) - with_it) >= gate.least_count
-    shap = np.concatenate([found for _, found in explained(training.booster, training.sample)])
+    parts = explained(training.boosters[NO_FOLD], training.sample)
+    shap = np.concatenate([found for _, found in parts])
     by_feature, by_family = [], []
     for outcome, found in zip(training.classes[1:], shap.swapaxes(0, 1), strict=True):
         by_feature.append(
