@@ -84,7 +84,8 @@ def _write_index(result: Demo) -> None:
         {
             "question": "Which children probably have PASC or MIS-C?",
             "answer": f"On children not trained on, average precision is {children['aupr']:.2f}, "
-            f"against {children['aupr_counts_only']:.2f} from counts of visits and tests alone.",
+            f"against {children['aupr_counts_only']:.2f} from counts of visits alone, where "
+            f"{children['case_share']:.0%} are cases.",
             "links": reports("pediatric"),
         },
         {

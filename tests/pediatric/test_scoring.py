@@ -9,7 +9,7 @@ from pasc_omop.synthetic.vocabulary import vocabulary
 from tests.support import sites
 from tests.support.cdm import LONG_COVID, Cdm
 from tests.support.command import pasc_omop as command
-from tests.support.pediatric import INDEX, child, scores_with_truth
+from tests.support.pediatric import INDEX, VITAL_SIGNS, child, scores_with_truth
 
 BRANCH = next(branch for branch in vocabulary().branches if branch.illness == "pasc")
 
@@ -38,6 +38,18 @@ def test_the_undiagnosed_are_found_at_another_hospital(childrens_hospitals, taug
     for truth, column in (("pediatric_pasc", "p_pasc"), ("undiagnosed_mis_c", "p_misc")):
         ill, scores = children[truth].to_numpy(), children[column].to_numpy()
         assert auroc(scores[ill], scores[~ill]).lower > 0.7
+
+
+def test_a_hospital_that_records_vital_signs_gets_the_same_scores(
+    childrens_hospitals, taught, tmp_path
+):
+    plain = sites.install(childrens_hospitals[1].db, tmp_path)
+    thorough = sites.install(childrens_hospitals[1].db, tmp_path, then=[VITAL_SIGNS])
+    scores = []
+    for site in (plain, thorough):
+        score(site, taught[2])
+        scores.append(site.result("pediatric_score", "person_id, p_pasc, p_misc"))
+    assert scores[0] == scores[1]
 
 
 def test_a_score_needs_no_label_and_names_what_drove_it(install, taught, tmp_path):

@@ -13,8 +13,8 @@ from pasc_omop.studies.model_folder import load_model
 from pasc_omop.studies.pediatric.model import PediatricManifest
 from pasc_omop.synthetic.vocabulary import vocabulary
 from tests.support import sites
-from tests.support.cdm import EMERGENCY, LOCAL, LONG_COVID, MIS, PCR, POSITIVE, Cdm, day
-from tests.support.pediatric import INDEX, QUICK, child, with_random_labels
+from tests.support.cdm import EMERGENCY, LOCAL, LONG_COVID, MIS, PCR, POSITIVE, SEROLOGY, Cdm, day
+from tests.support.pediatric import INDEX, QUICK, child, members, with_random_labels
 
 
 def train(site, folder, pediatric=(), **settings):
@@ -186,6 +186,35 @@ def test_random_labels_give_auroc_one_half_but_not_under_the_papers_rule(
     assert "give the label away" in " ".join(leaky["cautions"])
 
 
+def test_the_share_of_cases_stands_beside_the_aupr(taught):
+    site, summary = taught[0], taught[1].summary
+    counted = [
+        name for name, late in site.result("pediatric_score", "diagnosis, unfinished") if not late
+    ]
+    assert summary["case_share"] == pytest.approx(np.mean(np.array(counted) != "none"), abs=0.03)
+    assert summary["case_share_misc"] < summary["case_share"]
+    assert f"where {summary['case_share']:.1%} are cases" in taught[1].report.read_text()
+
+
+def test_codes_given_by_lot_teach_nothing(tmp_path):
+    (hospital,) = pasc_omop.synth(tmp_path, sites=1, persons=8000, scenarios="no_long_covid")
+    truth = pd.read_csv(hospital.truth)
+    assert truth["pediatric_pasc_code"].sum() > 100
+    assert not truth["pediatric_pasc"].any()
+    no_misc = f"DELETE FROM measurement WHERE measurement_concept_id = {SEROLOGY}"
+    site = sites.install(hospital.db, tmp_path, then=[no_misc])
+    summary = train(site, tmp_path, {"under_age": 14}).summary
+    assert summary["auroc_interval"][0] < 0.5
+    assert summary["cuts"] == 0
+
+
+def test_rare_cases_are_about_as_rare_as_the_papers(tmp_path):
+    (hospital,) = pasc_omop.synth(tmp_path, sites=1, persons=15_000, scenarios="rare_cases")
+    diagnoses = members(sites.Installed(str(hospital.db), {}))[1]["diagnosis"]
+    assert set(diagnoses) == {"none", "pasc", "misc"}
+    assert (diagnoses != "none").mean() == pytest.approx(0.024, abs=0.01)
+
+
 def test_the_page_stands_alone_with_the_papers_tables_and_figures(taught):
     page = taught[1].report.read_text()
     for part in ("Table 1", "Table 2", "Figure 2", "Figure 3", "Synthetic data.", "Heart imaging"):
@@ -263,8 +292,8 @@ def test_both_engines_train_the_same_model(server, tmp_path):
     assert results[0] == results[1]
 
 
-def test_site_and_entry_month_are_features_only_when_asked_for(tmp_path, taught):
-    asked = {"use_site": True, "use_entry_month": True}
+def test_site_entry_month_and_test_count_are_features_only_when_asked_for(tmp_path, taught):
+    asked = {"use_site": True, "use_entry_month": True, "use_test_count": True}
     hospital = "CASE WHEN person_id < 5 THEN 'Tiny' WHEN person_id < 50 THEN 'A' ELSE 'B' END"
     site = sites.install(
         labelled(60, 40, 0), tmp_path, then=[f"UPDATE person SET person_source_value = {hospital}"]
@@ -274,7 +303,7 @@ def test_site_and_entry_month_are_features_only_when_asked_for(tmp_path, taught)
     train(site, tmp_path, asked, site_column="person_source_value")
     manifest = load_model(tmp_path / "model", PediatricManifest).manifest
     assert manifest.sites == ["A", "B"]
-    optional = {"entry_month", "site_0", "site_1"}
+    optional = {"entry_month", "site_0", "site_1", "tests_0"}
     assert optional <= set(manifest.columns())
     assert optional.isdisjoint(load_model(taught[2], PediatricManifest).manifest.columns())
 

@@ -8,12 +8,18 @@ import pasc_omop
 from pasc_omop.studies.pediatric import features
 from pasc_omop.studies.pediatric.cohort import build_cohort
 from tests.support import sites
-from tests.support.cdm import LONG_COVID, MIS, PCR, POSITIVE
+from tests.support.cdm import LOCAL, LONG_COVID, MIS, PCR, POSITIVE
 
 #: 2021-05-15.
 INDEX = 500
 #: One small fit in each of two folds.
 QUICK = {"folds": 2, "replicates": 199, "grid": {"trees": [40], "max_depth": [3]}}
+#: Six more measurements at every visit, as where vital signs reach the CDM.
+VITAL_SIGNS = (
+    "INSERT INTO measurement (person_id, measurement_date, measurement_concept_id) "
+    f"SELECT person_id, visit_start_date, {LOCAL} + sign "
+    "FROM visit_occurrence, RANGE(1, 7) AS signs (sign)"
+)
 
 
 def child(cdm, person_id, tested=INDEX, born=(2012, 6, 15), visits=(400, 401), **more):
@@ -35,7 +41,7 @@ def members(installed, **pediatric):
 
 def inputs(installed, cuts, **pediatric):
     """Return {person: {feature: value}} for the counts and cuts that are not 0."""
-    with installed.built(pediatric=pediatric) as site:
+    with installed.built(pediatric={"use_test_count": True, **pediatric}) as site:
         workspace, settings = site.workspace, site.settings.pediatric
         layout = features.Layout(settings.definition, cuts)
         build_cohort(site, settings)
@@ -77,6 +83,6 @@ def with_random_labels(db, folder, seed, share=0.15):
 
 
 def scores_with_truth(site, hospital):
-    columns = ["person_id", "diagnosis", "p_pasc", "p_misc"]
+    columns = ["person_id", "diagnosis", "unfinished", "p_pasc", "p_misc"]
     scores = pd.DataFrame(site.result("pediatric_score", ", ".join(columns)), columns=columns)
     return scores.merge(pd.read_csv(hospital.truth), on="person_id")

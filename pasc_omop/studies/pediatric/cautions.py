@@ -19,7 +19,7 @@ def of_model(manifest: PediatricManifest) -> list[str]:
     ]
     if not manifest.cuts:
         found.append(
-            "The scan found no significant cut, so the model has only visit and test counts and "
+            "The scan found no significant cut, so the model has only counts of care and "
             "demographics. It measures how much care a child had, not for what."
         )
     if manifest.index_rule == "paper":

@@ -27,7 +27,6 @@ VISITS = {
     "emergency": "Days with an emergency visit",
     "other_visit": "Days with any other visit",
 }
-_COUNTS = {**VISITS, "tests": "Number of tests"}
 #: In the order of the macro `ethnic_group`.
 ETHNIC_GROUPS = ("White, not Hispanic", "Black, not Hispanic", "Hispanic", "Other or unknown")
 #: What each feature belongs to, with its name for readers.
@@ -36,7 +35,7 @@ FAMILIES = {
     "test": "Tests",
     "procedure": "Procedures",
     "drug": "Drugs",
-    "count": "Visit and test counts",
+    "count": "Counts of care",
     "demographic": "Demographics",
 }
 #: A dense block of this many children is unpacked at a time.
@@ -76,10 +75,11 @@ class Layout:
             **({"entry_month": "Month of entry"} if self.definition.use_entry_month else {}),
             **{f"site_{n}": f"Site: {site}" for n, site in enumerate(self.sites)},
         }
+        counts = VISITS | ({"tests": "Number of tests"} if self.definition.use_test_count else {})
         return [(column, name, "demographic") for column, name in demographics.items()] + [
             (f"{column}_{window}", f"{name}, {days}", "count")
             for window, days in enumerate(self._windows)
-            for column, name in _COUNTS.items()
+            for column, name in counts.items()
         ]
 
     @cached_property

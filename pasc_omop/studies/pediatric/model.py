@@ -6,7 +6,7 @@ from typing import ClassVar, Literal
 import numpy as np
 import xgboost
 from numpy.typing import NDArray
-from pydantic import Field
+from pydantic import Field, field_validator
 
 from pasc_omop.methods.boosting import Sparse, shap_values
 from pasc_omop.studies.fold_models import FoldModels
@@ -30,6 +30,14 @@ class PediatricManifest(Manifest):
     filled_share: float = Field(ge=0, le=1)
     #: VOCABULARY:CODE of each local id among the cuts.
     local_codes: dict[int, str]
+
+    @field_validator("definition", mode="before")
+    @classmethod
+    def _as_released(cls, definition: object) -> object:
+        """Version 0.1.0 had no such setting, and always counted tests."""
+        if isinstance(definition, dict):
+            return {"use_test_count": True, **definition}
+        return definition
 
     @property
     def layout(self) -> Layout:

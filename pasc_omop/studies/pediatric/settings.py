@@ -28,6 +28,8 @@ class Definition(Options):
     #: The paper has both, but they can stand for when and where a code came into use.
     use_entry_month: bool = False
     use_site: bool = False
+    #: The paper has it, but it depends on which panels and vital signs a hospital records.
+    use_test_count: bool = False
 
     @model_validator(mode="after")
     def _edges_rise(self) -> Self:

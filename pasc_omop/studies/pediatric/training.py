@@ -27,7 +27,7 @@ MODELS = {
     "xgboost": "XGBoost",
     "random_forest": "Random forest",
     "logistic": "Penalised logistic regression",
-    "counts_only": "Visit and test counts alone",
+    "counts_only": "Counts of care alone",
 }
 #: Exact SHAP values are dear, and their means settle long before this many children of a class.
 _SHAP_CHILDREN = 2000
