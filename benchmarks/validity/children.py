@@ -35,6 +35,7 @@ HABITS = {
 }
 GOALS = {
     "undiagnosed found, training site less like hospital": (-0.05, 0.05),
+    "undiagnosed with PASC alone found, training site less like hospital": (-0.05, 0.05),
     "after a wave, share flagged over its final value": (0.95, 1.05),
     **{f"undiagnosed flagged, ratio with {habit}": (0.9, 1.1) for habit in HABITS},
     "no illness, AUROC": (0.45, 0.55),
@@ -91,10 +92,9 @@ def at_both_hospitals(installed, hospitals, models):
         in_sample = undiagnosed(site, hospital, own)
         yield "undiagnosed found at the training site", sensitivity(here)
         yield "undiagnosed found there without fold models", sensitivity(in_sample)
-        yield (
-            "undiagnosed found, training site less like hospital",
-            sensitivity(here) - sensitivity(like),
-        )
+        for who, query in (("", "ill"), (" with PASC alone", "pediatric_pasc")):
+            difference = sensitivity(here.query(query)) - sensitivity(like.query(query))
+            yield f"undiagnosed{who} found, training site less like hospital", difference
         yield "like hospital, share of the undiagnosed who are ill", like["ill"].mean()
         for threshold in (0.5, 0.2):
             yield f"like hospital, undiagnosed found at {threshold}", sensitivity(like, threshold)

@@ -3,6 +3,7 @@
 import logging
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
+from datetime import timedelta
 from pathlib import Path
 from typing import Any
 
@@ -167,7 +168,9 @@ def _score(
         "pediatric/score", f"{probable} AND diagnosis = 'none'"
     )
     run.settings["model"] = {"run_id": manifest.provenance.get("run_id")}
-    years = range(settings.start.year, site.data_end.year + 1)
+    waited = 0 if settings.keep_unfinished else max(settings.window_edges[-1] - 1, 0)
+    last_entry = max(site.data_end - timedelta(waited), settings.start)
+    years = range(settings.start.year, last_entry.year + 1)
     described = population.describe_population(site, settings.threshold, years)
     tables = [cohort.released_attrition(site.gate), *described, *tables]
     return report.pediatric_report(tables, provenance, settings, manifest, scorer.held_out)
