@@ -9,8 +9,8 @@ import pandas as pd
 
 import pasc_omop
 from benchmarks.validity import Check
-from pasc_omop.jobs.demo import scores_and_truth, uncoded_auroc
 from tests.support import adult_truth as truth
+from tests.support.adult_truth import scores_and_truth, uncoded_auroc
 
 PERSONS = 15_000
 PAPER = {

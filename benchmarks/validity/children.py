@@ -8,12 +8,12 @@ import pandas as pd
 
 import pasc_omop
 from benchmarks.validity import Check
-from pasc_omop.methods.evaluation import auroc
-from pasc_omop.studies.model_folder import load_model
+from pasc_omop.phenotyping.model_folder import load_model
 from pasc_omop.studies.pediatric.model import PediatricManifest
 from pasc_omop.synthetic.vocabulary import vocabulary
 from tests.support import sites
 from tests.support.cdm import SEQUELAE, SEROLOGY
+from tests.support.comparing import auroc
 from tests.support.pediatric import VITAL_SIGNS, scores_with_truth
 
 PERSONS, RARE_PERSONS = 15_000, 40_000
@@ -119,7 +119,7 @@ def unfinished_windows(trainer, site, hospital, folder):
         yield f"after a wave, share flagged over its final value{way}", result.probable / in_the_end
         yield f"after a wave, undiagnosed found by that night's model{way}", sensitivity(later)
         yield f"after a wave, PPV among the undiagnosed of that night's model{way}", ppv(later)
-    yield "after a wave, share with unfinished windows", result.unfinished / result.people
+    yield "after a wave, share with unfinished windows", result.counts["unfinished"] / result.people
 
 
 def recording_habits(trainer, site, model, folder):

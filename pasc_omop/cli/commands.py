@@ -7,6 +7,7 @@ from typer import Argument, Context, Exit, Option, Typer
 
 import pasc_omop
 from pasc_omop.cli import multisite, network, operations, options, phenotypes, printing
+from pasc_omop.registry import studies
 
 # Typer's own tracebacks can show local variables, and one of those holds the password.
 app = Typer(
@@ -57,7 +58,7 @@ def synth(
     sites: Annotated[int | None, Option(help="How many hospitals. Default: 3.")] = None,
     persons: Annotated[int | None, Option(help="People at each. Default: 10000.")] = None,
     hidden_bias: Annotated[
-        float | None, Option(help="An unmeasured bias for the demand study, as a log rate ratio.")
+        float | None, Option(help="Unmeasured confounding of care, as a log rate ratio.")
     ] = None,
     scenario: Annotated[
         list[str] | None,
@@ -121,9 +122,10 @@ def cohorts(context: Context) -> None:
     printing.print_cohorts(result)
 
 
-for name, summary in phenotypes.STUDIES.items():
-    app.add_typer(phenotypes.commands(name), name=name, help=summary)
-for name, summary in multisite.STUDIES.items():
-    app.command(name, help=summary)(multisite.run_study)
+for study in studies():
+    if study.kind == "phenotype":
+        app.add_typer(phenotypes.commands(study), name=study.name, help=study.question)
+    else:
+        app.command(study.name, help=study.question)(multisite.run_study)
 app.add_typer(network.app, name="network")
 app.add_typer(operations.app)

@@ -1,4 +1,4 @@
-"""The commands `subphenotypes` and `demand`, which take the same options."""
+"""The command of each study across sites. They take the same options."""
 
 import re
 from typing import TYPE_CHECKING, Annotated
@@ -8,14 +8,10 @@ from typer import Context, Option
 import pasc_omop
 from pasc_omop.cli import options, printing
 from pasc_omop.errors import InputError
+from pasc_omop.registry import study_named
 
 if TYPE_CHECKING:
     from pasc_omop.jobs.settings import CommandSettings
-
-STUDIES = {
-    "subphenotypes": "Find the classes of MIS-C, across hospitals.",
-    "demand": "Estimate each hospital's demand for care after infection.",
-}
 
 
 @options.taking("db", "out", "classes", "target", *options.RUN, "seed")
@@ -37,7 +33,7 @@ def run_study(
         result = getattr(pasc_omop, study)(
             sites, out=settings.out, settings=settings.for_study(study)
         )
-    printing.print_study(result)
+    printing.print_study(study_named(study), result)
 
 
 def _named_sites(typed: list[str], settings: "CommandSettings") -> dict[str, str]:

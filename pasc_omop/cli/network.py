@@ -7,9 +7,11 @@ from typer import Argument, Context, Exit, Option, Typer
 
 import pasc_omop
 from pasc_omop.cli import options, printing
+from pasc_omop.registry import studies
 
 app = Typer(help="Run a study among hospitals that share only a folder.", no_args_is_help=True)
 
+_STUDIES = " or ".join(study.name for study in studies("multisite"))
 Shared = Annotated[Path, Argument(metavar="FOLDER", help="The shared folder.")]
 
 
@@ -18,7 +20,7 @@ Shared = Annotated[Path, Argument(metavar="FOLDER", help="The shared folder.")]
 def init(
     context: Context,
     folder: Shared,
-    study: Annotated[str | None, Option(help="subphenotypes or demand.")] = None,
+    study: Annotated[str | None, Option(help=f"{_STUDIES}.")] = None,
     sites: Annotated[str | None, Option(metavar="A,B,C", help="The hospitals' names.")] = None,
     open_sums: Annotated[
         bool | None, Option("--open-sums", help="Allow too few sites for masks to hide their sums.")

@@ -32,7 +32,9 @@ _OPTIONS = {
         bool, "Let a synthetic model score a real CDM, marking the results.", "--trial"
     ),
     "classes": _option(int, "The number of classes."),
-    "target": _option(str, "For demand: the hospital that the report opens with."),
+    "target": _option(
+        str, "Where a study answers for each hospital: the one that its report opens with."
+    ),
     "keys": _option(
         Path, "The folder of the coordinator's keys. Default: the user's own.", metavar="DIR"
     ),

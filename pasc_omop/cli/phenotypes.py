@@ -1,32 +1,28 @@
-"""The commands `train` and `score`, of the adult and the pediatric study."""
+"""The commands `train` and `score`, of each phenotype."""
 
 from typer import Context, Typer
 
 import pasc_omop
 from pasc_omop.cli import options, printing
 from pasc_omop.cli.startup import import_xgboost_alone
-
-STUDIES = {
-    "adult": "Which adults probably have Long COVID, and when.",
-    "pediatric": "Which children probably have PASC or MIS-C.",
-}
+from pasc_omop.registry import Study
 
 
-def commands(study: str) -> Typer:
-    app, print_result = Typer(no_args_is_help=True), getattr(printing, f"print_{study}")
+def commands(study: Study) -> Typer:
+    app = Typer(no_args_is_help=True)
 
     @app.command()
     @options.taking("db", "model", "out", *options.RUN, "seed")
     def train(context: Context) -> None:
         """Train and validate a model, save it, and publish its scores."""
         with options.running(context) as settings:
-            result = getattr(pasc_omop, f"{study}_train")(
+            result = getattr(pasc_omop, f"{study.name}_train")(
                 options.address(settings),
                 model=options.required(settings.model, "model"),
                 out=settings.out,
                 settings=settings,
             )
-        print_result(result)
+        printing.print_phenotype(study, result)
 
     @app.command()
     @options.taking("db", "model", "out", "trial", *options.RUN)
@@ -34,13 +30,13 @@ def commands(study: str) -> Typer:
         """Publish everyone's scores under a saved model."""
         with options.running(context) as settings:
             import_xgboost_alone()
-            result = getattr(pasc_omop, f"{study}_score")(
+            result = getattr(pasc_omop, f"{study.name}_score")(
                 options.address(settings),
                 model=options.required(settings.model, "model"),
                 out=settings.out,
                 trial=settings.trial,
                 settings=settings,
             )
-        print_result(result)
+        printing.print_phenotype(study, result)
 
     return app

@@ -12,8 +12,8 @@ if TYPE_CHECKING:
     from pasc_omop.jobs.check import Check
     from pasc_omop.jobs.demo import Demo
     from pasc_omop.jobs.multisite import StudyResult
-    from pasc_omop.studies.adult.study import AdultResult
-    from pasc_omop.studies.pediatric.study import PediatricResult
+    from pasc_omop.phenotyping.phenotype import PhenotypeResult
+    from pasc_omop.registry import Study
 
 
 def section(title: str, lines: Iterable[str]) -> None:
@@ -92,51 +92,20 @@ def _print_report(page: Path | None) -> None:
         print(f"Report: {page}")
 
 
-def print_adult(result: "AdultResult") -> None:
-    summary = result.summary
+def print_phenotype(study: "Study", result: "PhenotypeResult") -> None:
+    phenotype = study.load()
     print(
-        f"Scored {result.people:,} adults{_mark(summary)}: {result.probable:,} are flagged as "
-        f"probable Long COVID, {result.probable_uncoded:,} of them with no code for it."
+        f"Scored {result.people:,} {phenotype.people}{_mark(result.summary)}: {result.probable:,} "
+        f"are flagged, {result.undiagnosed:,} of them undiagnosed.",
+        *phenotype.headlines(result),
+        sep="\n",
     )
-    if (ppv := summary["ppv_uncoded"]) is not None:
-        print(f"Estimated PPV among those with no code: {ppv:.0%}.")
-    if (prevalence := summary["corrected_prevalence"]) is not None:
-        lower, upper = summary["corrected_prevalence_interval"]
-        print(f"Corrected prevalence: at least {prevalence:.1%} ({lower:.1%} to {upper:.1%}).")
-    if "auroc_person" in summary:
-        print(
-            f"AUROC on people not trained on: {summary['auroc_person']} by person, "
-            f"{summary['auroc_window']} by window, "
-            f"{summary['auroc_window_with_visit']} by window with a visit."
-        )
     _print_report(result.report)
 
 
-def print_pediatric(result: "PediatricResult") -> None:
-    summary = result.summary
-    print(
-        f"Scored {result.people:,} children{_mark(summary)}: {result.probable:,} are at or over "
-        f"the threshold of {summary['threshold']}, {result.undiagnosed:,} of them undiagnosed."
-    )
-    if result.unfinished:
-        left_out = "" if summary["settings"]["keep_unfinished"] else ", and are in neither count"
-        print(f"{result.unfinished:,} have unfinished windows{left_out}.")
-    if "aupr" in summary:
-        print(
-            f"For any PASC, on children not trained on: AUPR {summary['aupr']} "
-            f"(share of cases {summary['case_share']:.3f}; {summary['aupr_counts_only']} from "
-            f"counts alone), AUROC {summary['auroc']}."
-        )
-    _print_report(result.report)
-
-
-def print_study(result: "StudyResult") -> None:
-    summary = result.summary
-    print(
-        f"Fitted {summary['classes']} classes to about {summary['people']:,} children"
-        f"{_mark(summary)} in {summary['rounds']} rounds."
-    )
-    section("Cautions", bullets(summary["cautions"]))
+def print_study(study: "Study", result: "StudyResult") -> None:
+    print(f"{study.load().headline(result.summary).rstrip('.')}{_mark(result.summary)}.")
+    section("Cautions", bullets(result.summary["cautions"]))
     _print_report(result.report)
 
 
@@ -152,20 +121,6 @@ def print_status(found: "NetworkStatus", report: Path) -> None:
 
 
 def print_demo(result: "Demo") -> None:
-    print("Adults: trained at the first hospital")
-    print_adult(result.trained)
-    print("\nAdults: scored at the second")
-    print_adult(result.scored)
-    found = result.uncoded_auroc
-    print(
-        "Among its people with no Long COVID code, the AUROC against the simulator's truth is "
-        f"{found.estimate:.3f} ({found.lower:.3f} to {found.upper:.3f})."
-    )
-    print("\nChildren: trained at the first hospital")
-    print_pediatric(result.children_trained)
-    print("\nChildren: scored at the second")
-    print_pediatric(result.children_scored)
-    for name, study in result.network.items():
-        print(f"\nThe {name} study, through a shared folder")
-        print_study(study)
-    print(f"\nOpen {result.index}")
+    for finding in result.findings.values():
+        section(f"{finding.question} (synthetic)", [_wrapped("  ", finding.answer)])
+    print(f"Open {result.index}")

@@ -10,6 +10,7 @@ import jinja2
 from jinja2.bccache import Bucket
 
 from pasc_omop.database.resources import resource_folder
+from pasc_omop.registry import studies
 
 
 class _Compiled(jinja2.BytecodeCache):
@@ -29,8 +30,9 @@ _COMPILED = _Compiled()
 
 
 def _environment() -> jinja2.Environment:
+    others = [study.templates for study in studies() if study.templates]
     return jinja2.Environment(
-        loader=jinja2.FileSystemLoader(resource_folder("sql_templates")),
+        loader=jinja2.FileSystemLoader([resource_folder("sql_templates"), *others]),
         bytecode_cache=_COMPILED,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,

@@ -8,10 +8,9 @@ from pasc_omop.clinical.inspection import Inspection, inspect
 from pasc_omop.clinical.site import Site, open_site
 from pasc_omop.database.engines import Address
 from pasc_omop.errors import InputError
-from pasc_omop.jobs.plans import STUDIES, make_plan
+from pasc_omop.jobs.cohorts import build
 from pasc_omop.jobs.settings import Settings
-from pasc_omop.studies.adult import cohort as adult
-from pasc_omop.studies.pediatric import cohort as pediatric
+from pasc_omop.registry import studies
 
 logger = logging.getLogger(__name__)
 
@@ -58,17 +57,11 @@ def _check_data(site: Site, settings: Settings, problems: list[str]) -> Check:
     site.build()
     logger.info("Counting matches and irregular data")
     inspection = inspect(site)
-    cohort = adult.build_cohort(site, settings.adult)
-    labels = adult.build_labels(site, settings.adult)
-    empty = cohort.obstacle
-    too_few = adult.training_obstacle(labels, settings.adult, settings.least_count)
-    obstacles = {"adult score": empty, "adult train": empty or too_few}
-    children = pediatric.build_cohort(site, settings.pediatric)
-    obstacles |= pediatric.obstacles(site, children, settings.pediatric)
-    cohorts = [cohort, children]
-    for name, study in STUDIES.items():
-        built = study.build_cohorts(site, make_plan(name, ["Site"], settings))
-        needed = [cohort for cohort in built if cohort.cohort_id]
-        obstacles[name] = next(filter(None, (cohort.obstacle for cohort in needed)), None)
-        cohorts += needed
-    return Check(problems, inspection, {cohort.name: cohort for cohort in cohorts}, obstacles)
+    cohorts: dict[str, Cohort] = {}
+    obstacles: dict[str, str | None] = {}
+    for study in studies():
+        built, further = build(study, site, settings)
+        cohorts |= {cohort.name: cohort for cohort in built}
+        empty = next(filter(None, (cohort.obstacle for cohort in built)), None)
+        obstacles |= {command: empty or obstacle() for command, obstacle in further.items()}
+    return Check(problems, inspection, cohorts, obstacles)

@@ -1,17 +1,22 @@
 """`cohorts`: infection evidence, every study's cohort, and attrition."""
 
 import logging
+from collections.abc import Callable
 
 from pasc_omop.clinical.cohorts import Cohort, stage_cohorts
 from pasc_omop.clinical.inspection import gaps
+from pasc_omop.clinical.site import Site
 from pasc_omop.database.engines import Address
-from pasc_omop.jobs.plans import STUDIES, make_plan
+from pasc_omop.jobs.plans import make_plan
 from pasc_omop.jobs.runs import publishing
 from pasc_omop.jobs.settings import Settings
-from pasc_omop.studies.adult.cohort import build_cohort
-from pasc_omop.studies.pediatric import cohort as pediatric
+from pasc_omop.phenotyping.phenotype import Folds
+from pasc_omop.registry import Study, studies
 
 logger = logging.getLogger(__name__)
+
+#: For each of a study's commands, what else than an empty cohort would stop it.
+Obstacles = dict[str, Callable[[], str | None]]
 
 
 def cohorts(db: Address, *, settings: Settings | None = None) -> dict[str, Cohort]:
@@ -21,12 +26,18 @@ def cohorts(db: Address, *, settings: Settings | None = None) -> dict[str, Cohor
         for gap in gaps(site):
             logger.warning("%s", gap)
         site.build()
-        built = [
-            build_cohort(site, settings.adult),
-            pediatric.build_cohort(site, settings.pediatric),
-        ]
-        for name, study in STUDIES.items():
-            built += study.build_cohorts(site, make_plan(name, ["Site"], settings))
+        built = [cohort for study in studies() for cohort in build(study, site, settings)[0]]
         stage_cohorts(run, *built)
         run.publish()
-    return {cohort.name: cohort for cohort in built if cohort.cohort_id}
+    return {cohort.name: cohort for cohort in built}
+
+
+def build(study: Study, site: Site, settings: Settings) -> tuple[list[Cohort], Obstacles]:
+    """Build a study's cohorts, and return those that it publishes."""
+    code, own = study.load(), getattr(settings, study.name)
+    if study.kind == "multisite":
+        built = code.build_cohorts(site, make_plan(study.name, ["Site"], settings))
+        return [cohort for cohort in built if cohort.cohort_id], {study.name: lambda: None}
+    phenotype = code(site, own, Folds(settings.seed, own.folds))
+    obstacles = {f"{study.name} score": lambda: None, f"{study.name} train": phenotype.build_labels}
+    return [phenotype.build_cohort()], obstacles

@@ -1,25 +1,24 @@
-"""`subphenotypes` and `demand`, on databases that one process can reach."""
+"""A study across sites, on databases that one process can reach."""
 
 import logging
 import secrets
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from pasc_omop.analyses.study import SitePart, coordinators_gate, network_report
 from pasc_omop.clinical.cohorts import stage_cohorts
 from pasc_omop.database.engines import Address
 from pasc_omop.database.results import Run
 from pasc_omop.errors import InputError
 from pasc_omop.files import PathLike
-from pasc_omop.jobs.plans import STUDIES, Extract, make_plan, take_extract
+from pasc_omop.jobs.plans import Extract, load_study, make_plan, take_extract
 from pasc_omop.jobs.runs import publishing, report_folder
 from pasc_omop.jobs.settings import Settings
 from pasc_omop.methods.network import Arrays, Request, add_up, converse
 from pasc_omop.reports.output import Report
-from pasc_omop.studies.demand.new_child import class_probabilities
-from pasc_omop.studies.multisite.study import SitePart, coordinators_gate, network_report
 
 logger = logging.getLogger(__name__)
 
@@ -35,30 +34,6 @@ class StudyResult:
     report: Path | None
 
 
-def subphenotypes(
-    sites: Sites, *, out: PathLike | None = None, settings: Settings | None = None
-) -> StudyResult:
-    """Find the classes of MIS-C, and publish each child's at their own site."""
-    return _run("subphenotypes", sites, out, settings or Settings())
-
-
-def demand(
-    sites: Sites, *, out: PathLike | None = None, settings: Settings | None = None
-) -> StudyResult:
-    """Estimate each site's demand for care after infection, and publish each child's class."""
-    return _run("demand", sites, out, settings or Settings())
-
-
-def demand_class(
-    out: PathLike, conditions: Iterable[str], *, site: str | None = None
-) -> dict[int, float]:
-    """Return the probability of each class for a new child, from a demand report's folder.
-
-    `conditions` are names from class_conditions.csv. The classes' shares are those of `site`.
-    """
-    return class_probabilities(Path(out), conditions, site)
-
-
 @dataclass
 class _InProcess:
     parts: Sequence[SitePart]
@@ -70,8 +45,11 @@ class _InProcess:
         return [add_up([part.answer(request) for part in self.parts]) for request in requests]
 
 
-def _run(name: str, sites: Sites, out: PathLike | None, settings: Settings) -> StudyResult:
-    study, folder = STUDIES[name], report_folder(out)
+def run(
+    name: str, /, sites: Sites, *, out: PathLike | None = None, settings: Settings | None = None
+) -> StudyResult:
+    """Run a study across sites, and publish each patient's result at their own site."""
+    study, folder, settings = load_study(name), report_folder(out), settings or Settings()
     named = dict(sites) if isinstance(sites, Mapping) else {"Site": sites}
     if settings.site_column and len(named) > 1:
         raise InputError("--site-column divides one database. Give it with --db, not with --site.")

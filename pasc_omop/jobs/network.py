@@ -9,13 +9,12 @@ from pathlib import Path
 from platformdirs import user_state_path
 
 from pasc_omop.database.engines import Address
-from pasc_omop.errors import InputError, did_you_mean
 from pasc_omop.federation.folder import Folder, create
 from pasc_omop.federation.messages import MessageError
 from pasc_omop.federation.status import NetworkStatus, status
 from pasc_omop.files import PathLike, writable_folder
 from pasc_omop.jobs.participants import FINISHED, Coordinator, Hospital
-from pasc_omop.jobs.plans import STUDIES, make_plan
+from pasc_omop.jobs.plans import load_study, make_plan
 from pasc_omop.jobs.settings import Settings
 from pasc_omop.reports.output import Report
 
@@ -37,13 +36,8 @@ def network_init(
 
     The coordinator's key to the study goes in the folder `keys`: by default, the user's own.
     """
-    if study not in STUDIES:
-        raise InputError(
-            f"There is no network study {study!r}.{did_you_mean(study, STUDIES)} Choose "
-            f"{' or '.join(STUDIES)}."
-        )
     plan = make_plan(study, sites, settings or Settings())
-    STUDIES[study].check_plan(plan)
+    load_study(study).check_plan(plan)
     create(
         Path(folder), _key_folder(keys), sites, plan.model_dump(mode="json"), open_sums=open_sums
     )

@@ -9,6 +9,8 @@ from pathlib import Path
 import pyarrow.parquet
 from pydantic import ValidationError
 
+from pasc_omop.analyses.plan import Plan, SiteCard
+from pasc_omop.analyses.study import Findings, SitePart, coordinators_gate, network_report
 from pasc_omop.clinical.cohorts import stage_cohorts
 from pasc_omop.database.engines import Address, in_memory
 from pasc_omop.database.settings import DatabaseSettings
@@ -18,14 +20,12 @@ from pasc_omop.federation.folder import SITES_FOR_MASKS, Folder, Roster, Stopped
 from pasc_omop.federation.leader import Leader
 from pasc_omop.federation.member import Member
 from pasc_omop.files import writable_folder, write_whole
-from pasc_omop.jobs.plans import STUDIES, take_extract
+from pasc_omop.jobs.plans import load_study, take_extract
 from pasc_omop.jobs.runs import publishing
 from pasc_omop.jobs.settings import Settings
 from pasc_omop.methods.network import Arrays, Request
 from pasc_omop.methods.threads import small_matrices
 from pasc_omop.reports.output import Report
-from pasc_omop.studies.multisite.plan import Plan, SiteCard
-from pasc_omop.studies.multisite.study import Findings, SitePart, coordinators_gate, network_report
 
 logger = logging.getLogger(__name__)
 
@@ -39,7 +39,7 @@ class _Participant:
         self.folder, self.run_id = folder, folder.plan.digest[:12]
         with self._valid(folder.plan.path):
             self.plan = Plan.model_validate(folder.plan.header.body.get("plan"))
-            self.study = STUDIES[self.plan.study]
+            self.study = load_study(self.plan.study)
         if list(self.plan.sites) != folder.sites:
             raise InputError(f"{folder.plan.path} has two lists of sites. Start the study again.")
         self.study.check_plan(self.plan)

@@ -5,6 +5,9 @@ from dataclasses import dataclass
 
 from pydantic import ValidationError
 
+from pasc_omop.analyses.labels import ALL_SITES
+from pasc_omop.analyses.plan import MAX_SITES, Plan, SiteCard, site_card
+from pasc_omop.analyses.study import MultiSiteStudy
 from pasc_omop.clinical.code_groups import read_code_groups, shipped_groups
 from pasc_omop.clinical.cohorts import Cohort
 from pasc_omop.clinical.concept_sets import concept_set_items
@@ -14,24 +17,20 @@ from pasc_omop.database.results import Run
 from pasc_omop.errors import InputError
 from pasc_omop.jobs.settings import Settings
 from pasc_omop.options import Options
-from pasc_omop.studies.demand import study as demand
-from pasc_omop.studies.multisite.labels import ALL_SITES
-from pasc_omop.studies.multisite.plan import MAX_SITES, Plan, SiteCard, site_card
-from pasc_omop.studies.multisite.study import MultiSiteStudy
-from pasc_omop.studies.provenance import describe_run
-from pasc_omop.studies.subphenotypes import study as subphenotypes
+from pasc_omop.provenance import describe_run
+from pasc_omop.registry import study_named
 
-STUDIES = {study.name: study for study in (subphenotypes.STUDY, demand.STUDY)}
+
+def load_study(name: str) -> MultiSiteStudy:
+    study: MultiSiteStudy = study_named(name, "multisite").load()
+    return study
 
 
 def make_plan(study: str, sites: Sequence[str], settings: Settings) -> Plan:
     chronic = shipped_groups("chronic_conditions", exclusive=True)
     if settings.chronic_conditions:
         chronic = read_code_groups(settings.chronic_conditions, exclusive=True)
-    if study == "demand":
-        own, groups = settings.demand.planned()
-    else:
-        own, groups = settings.subphenotypes.model_dump(mode="json"), {}
+    own, groups = load_study(study).planned(getattr(settings, study))
     advice = (
         f"Name 1 to {MAX_SITES} sites, each once, in up to 60 characters and not as "
         f"{ALL_SITES!r}. A --site-column must name hospitals, not people."

@@ -4,9 +4,10 @@ import tomllib
 from collections.abc import Collection, Mapping
 from datetime import date
 from pathlib import Path
-from typing import Annotated, Any, Self
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING, Annotated, Any, Self
 
-from pydantic import AfterValidator, Field, SecretStr, ValidationInfo
+from pydantic import AfterValidator, Field, SecretStr, ValidationInfo, create_model
 
 from pasc_omop.clinical.settings import SiteSettings
 from pasc_omop.database.engines import looks_like_a_url
@@ -14,10 +15,7 @@ from pasc_omop.database.settings import SchemaName
 from pasc_omop.errors import InputError
 from pasc_omop.files import MEGABYTE, PathLike, read_text
 from pasc_omop.options import FilePath, Options, beside_the_file
-from pasc_omop.studies.adult.settings import AdultSettings
-from pasc_omop.studies.demand.settings import DemandSettings
-from pasc_omop.studies.pediatric.settings import PediatricSettings
-from pasc_omop.studies.subphenotypes.settings import SubphenotypeSettings
+from pasc_omop.registry import studies, study_named
 
 MAX_SETTINGS_BYTES = 5 * MEGABYTE
 
@@ -40,13 +38,17 @@ class SiteOverrides(Options):
     data_end: date | None = None
 
 
-class Settings(SiteSettings):
-    """A site's settings, and each study's."""
+if TYPE_CHECKING:
+    _WithStudies = SiteSettings
+else:
+    _groups = {study.name: resolve_name(study.settings) for study in studies()}
+    _fields = {name: (group, group()) for name, group in _groups.items()}
+    _WithStudies = create_model("_WithStudies", __base__=SiteSettings, **_fields)
 
-    adult: AdultSettings = AdultSettings()
-    pediatric: PediatricSettings = PediatricSettings()
-    subphenotypes: SubphenotypeSettings = SubphenotypeSettings()
-    demand: DemandSettings = DemandSettings()
+
+class Settings(_WithStudies):
+    """A site's settings, and each study's under its name."""
+
     site: dict[str, SiteOverrides] = Field(default_factory=dict)
 
     def overrides(self, site: str) -> SiteOverrides:
@@ -104,11 +106,9 @@ class CommandSettings(Settings):
 
     def for_study(self, study: str) -> Self:
         """Return the settings with `--classes` and `--target` in the study's own group."""
-        if not isinstance(own := getattr(self, study, None), Options):
-            return self
-        given = {"classes": self.classes, "target": self.target if study == "demand" else None}
-        changed = {name: value for name, value in given.items() if value is not None}
-        return self.model_copy(update={study: own.parse({**dict(own), **changed})})
+        own, given = getattr(self, study_named(study, "multisite").name), {"classes", "target"}
+        typed = self.model_dump(include=given & type(own).model_fields.keys(), exclude_none=True)
+        return self.model_copy(update={study: own.parse({**dict(own), **typed})})
 
     @classmethod
     def read(cls, path: Path | None, overrides: Mapping[str, object]) -> Self:

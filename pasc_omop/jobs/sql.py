@@ -19,10 +19,10 @@ from pasc_omop.database.templates import DIALECTS, DUCKDB
 from pasc_omop.database.transcript import recording
 from pasc_omop.errors import InputError, did_you_mean
 from pasc_omop.files import PathLike, writable_folder, write_together
-from pasc_omop.jobs.plans import STUDIES
 from pasc_omop.jobs.settings import Settings
 from pasc_omop.jobs.synth import synth
 from pasc_omop.options import Options
+from pasc_omop.registry import studies
 
 logger = logging.getLogger(__name__)
 
@@ -31,8 +31,7 @@ PERSONS = 10_000
 JOBS = {
     "check": ["check"],
     "cohorts": ["cohorts"],
-    **{study: [f"{study}_train", f"{study}_score"] for study in ("adult", "pediatric")},
-    **{study: [study] for study in STUDIES},
+    **{study.name: list(study.jobs) for study in studies()},
 }
 _HEADER = "Written by pasc-omop"
 
@@ -85,7 +84,9 @@ def _simulated(scratch: Path, persons: int, site_column: str | None) -> Path:
 def _rehearse(job: str, db: Path, settings: Settings) -> None:
     places = {"cdm_schema": None, "vocab_schema": None, "results_schema": "results"}
     # The one simulated hospital has none of the user's sites' names.
-    sites = {"site": {}, "demand": settings.demand.model_copy(update={"target": None})}
+    sites: dict[str, object] = {"site": {}}
+    if (own := getattr(settings, job, None)) and hasattr(own, "target"):
+        sites[job] = own.model_copy(update={"target": None})
     settings = settings.model_copy(update={**places, **sites, "save_sql": None})
     function: Callable[..., object] = getattr(pasc_omop, job)
     model = {"model": db.with_name("model")} if job.endswith(("_train", "_score")) else {}

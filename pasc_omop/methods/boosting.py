@@ -2,16 +2,20 @@
 
 XGBoost reads a sparse matrix's zeros as missing values. So a booster remembers which kind it was
 fitted on, and refuses the other.
+
+XGBoost is imported where it is used, since building a cohort need not wait for it.
 """
 
 import json
 from collections.abc import Sequence
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
-import xgboost
 from numpy.typing import NDArray
 from scipy.sparse import csr_array, csr_matrix
+
+if TYPE_CHECKING:
+    from xgboost import Booster
 
 Sparse: TypeAlias = "csr_array[np.float32]"
 Features: TypeAlias = "NDArray[np.uint8] | Sparse"
@@ -43,12 +47,14 @@ def grow_booster(
     least_count: int,
     seed: int,
     weights: NDArray[np.float64] | None = None,
-) -> xgboost.Booster:
+) -> "Booster":
     """Fit a classifier of labels from 0 that must stay at the site. `parameters` are XGBoost's.
 
     Unless they give a `min_child_weight`, no leaf holds fewer than `least_count` people. So no
     person's weight may be over 1.
     """
+    import xgboost
+
     classes, listed = _classes(labels), None if names is None else list(names)
     data = xgboost.QuantileDMatrix(
         features, labels, weight=weights, feature_names=listed, nthread=1
@@ -68,11 +74,11 @@ def grow_booster(
 def fit_booster(
     features: Features,
     labels: NDArray[np.integer],
-    names: Sequence[str],
+    names: Sequence[str] | None,
     *,
     least_count: int,
     **options: Any,
-) -> xgboost.Booster:
+) -> "Booster":
     """Return `grow_booster`'s model without the digits from which people can be counted.
 
     The leaves' weights, which SHAP needs, become multiples of that of `least_count` people, and
@@ -99,10 +105,17 @@ def fit_booster(
                 if values[node] > largest[tree["split_indices"][node]]:
                     values[node] = _ABOVE_ALL
         tree["loss_changes"] = tree["base_weights"] = [0.0] * len(values)
-    return xgboost.Booster(model_file=bytearray(json.dumps(model).encode()))
+    return read_booster(json.dumps(model).encode())
 
 
-def _check_kind(booster: xgboost.Booster, features: Features) -> None:
+def read_booster(content: bytes) -> "Booster":
+    """Return the booster in XGBoost's own file. One that it cannot read is a ValueError."""
+    import xgboost
+
+    return xgboost.Booster(model_file=bytearray(content))
+
+
+def _check_kind(booster: "Booster", features: Features) -> None:
     dense = booster.attr("sparse") is None
     if isinstance(features, np.ndarray) != dense:
         raise TypeError(
@@ -111,7 +124,7 @@ def _check_kind(booster: xgboost.Booster, features: Features) -> None:
         )
 
 
-def predict(booster: xgboost.Booster, features: Features, trees: int = 0) -> NDArray[np.float64]:
+def predict(booster: "Booster", features: Features, trees: int = 0) -> NDArray[np.float64]:
     """Return each row's probability or, of more than two classes, its row of probabilities.
 
     The columns must be in the booster's order. `trees` uses only the first so many rounds.
@@ -124,7 +137,7 @@ def predict(booster: xgboost.Booster, features: Features, trees: int = 0) -> NDA
 
 
 def class_probabilities(
-    booster: xgboost.Booster, features: Features, trees: int = 0
+    booster: "Booster", features: Features, trees: int = 0
 ) -> NDArray[np.float64]:
     """Return (rows, classes), however many classes there are."""
     found = predict(booster, features, trees)
@@ -134,11 +147,13 @@ def class_probabilities(
     return np.asarray(found / found.sum(axis=1, keepdims=True))
 
 
-def shap_values(booster: xgboost.Booster, features: Features) -> NDArray[np.float32]:
+def shap_values(booster: "Booster", features: Features) -> NDArray[np.float32]:
     """Return each feature's exact contribution to each row's log-odds.
 
     Of more than two classes it is (rows, classes - 1, features), for each class against the first.
     """
+    import xgboost
+
     _check_kind(booster, features)
     data = xgboost.DMatrix(features, feature_names=booster.feature_names)
     found = np.asarray(booster.predict(data, pred_contribs=True))[..., :-1]

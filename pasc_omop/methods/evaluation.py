@@ -1,10 +1,10 @@
 """How well scores separate cases from controls, with 95% intervals."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 #: The normal quantile of a two-sided 95% interval.
 Z_95 = 1.959963984540054
@@ -21,55 +21,78 @@ class Interval:
     upper: float
 
 
-def _placements(scores: Scores, others: Scores) -> Scores:
-    """Return the share of `others` below each score, a tie counting half."""
-    ordered = np.sort(others)
-    below = np.searchsorted(ordered, scores, "left") + np.searchsorted(ordered, scores, "right")
-    return below / (2 * len(others))
+@dataclass(frozen=True)
+class Sample:
+    """The scores of the cases or of the controls, rising, each with its person's weight."""
+
+    scores: Scores
+    weights: Scores
+
+    @classmethod
+    def of(cls, scores: ArrayLike, weights: ArrayLike | None = None) -> "Sample":
+        values = np.asarray(scores, float)
+        given = np.ones(len(values)) if weights is None else np.asarray(weights, float)
+        order = values.argsort()
+        return cls(values[order], given[order])
+
+    @property
+    def total(self) -> float:
+        return float(self.weights.sum())
+
+    def below(self, scores: Scores, side: Literal["left", "right"] = "left") -> Scores:
+        """Return the weight under each of `scores`. On the "right", that at it too."""
+        return np.append(0, self.weights.cumsum())[np.searchsorted(self.scores, scores, side)]
+
+    def at_or_above(self, thresholds: Scores) -> Scores:
+        return self.total - self.below(thresholds)
+
+    def placed_among(self, others: "Sample") -> tuple[float, float]:
+        """Return the mean share of `others` below these, a tie counting half, and its variance."""
+        places = (others.below(self.scores) + others.below(self.scores, "right")) / 2 / others.total
+        mean, people = np.average(places, weights=self.weights), len(places)
+        spread = np.sum((self.weights * (places - mean) / self.total) ** 2)
+        return float(mean), float(spread * people / (people - 1))
 
 
-def auroc(cases: Scores, controls: Scores) -> Interval:
+def auroc(cases: Sample, controls: Sample) -> Interval:
     """Return the area under the ROC curve, with DeLong's interval taken on the logit scale.
 
     All three are NaN without two cases and two controls.
     """
-    if min(len(cases), len(controls)) < 2:
+    if (pairs := min(len(cases.scores), len(controls.scores))) < 2:
         return Interval(np.nan, np.nan, np.nan)
-    of_cases, of_controls = _placements(cases, controls), _placements(controls, cases)
-    area = float(of_cases.mean())
+    (area, of_cases), (_, of_controls) = cases.placed_among(controls), controls.placed_among(cases)
     if area in (0, 1):
         # DeLong's variance is zero here, so treat the smaller group as so many successes.
-        pairs = min(len(cases), len(controls))
         lower, upper = wilson(area * pairs, pairs)
         return Interval(area, float(lower), float(upper))
-    variance = of_cases.var(ddof=1) / len(cases) + of_controls.var(ddof=1) / len(controls)
-    stretch = np.exp(Z_95 * np.sqrt(variance) / (area * (1 - area)))
+    stretch = np.exp(Z_95 * np.sqrt(of_cases + of_controls) / (area * (1 - area)))
     odds = area / (1 - area)
     return Interval(area, float(odds / (odds + stretch)), float(odds / (odds + 1 / stretch)))
 
 
-def count_at_or_above(scores: Scores, thresholds: Scores) -> NDArray[np.intp]:
-    return len(scores) - np.searchsorted(np.sort(scores), thresholds, "left")
-
-
-def aupr(cases: Scores, controls: Scores) -> float:
+def aupr(cases: Sample, controls: Sample) -> float:
     """Return the area under the precision-recall curve, as average precision. NaN without cases."""
-    if len(cases) == 0:
+    # scikit-learn takes a second to import, which scoring need not pay.
+    from sklearn.metrics import average_precision_score
+
+    if not cases.total:
         return np.nan
-    detected = count_at_or_above(cases, cases)
-    return float(np.mean(detected / (detected + count_at_or_above(controls, cases))))
+    is_case = np.repeat([1, 0], [len(cases.scores), len(controls.scores)])
+    scores = np.append(cases.scores, controls.scores)
+    weights = np.append(cases.weights, controls.weights)
+    return float(average_precision_score(is_case, scores, sample_weight=weights))
 
 
-def youden_threshold(cases: Scores, controls: Scores) -> float:
-    """Return the threshold that most exceeds the false-alarm rate with the detection rate.
+def youden_threshold(cases: Sample, controls: Sample) -> float:
+    """Return the threshold at which the sensitivity most exceeds the false positive rate.
 
     It is a whole number of thousandths, so it is not any one person's score. Of equally good
     thresholds, the middle one is taken.
     """
     grid = np.arange(1, 1000) / 1000
-    # Both rates times both group sizes: whole numbers, so that ties are exact.
-    detected = count_at_or_above(cases, grid) * len(controls)
-    gain = detected - count_at_or_above(controls, grid) * len(cases)
+    # Both rates times both group sizes: without weights whole numbers, so that ties are exact.
+    gain = cases.at_or_above(grid) * controls.total - controls.at_or_above(grid) * cases.total
     best = grid[gain == gain.max()]
     return float(best[len(best) // 2])
 

@@ -6,29 +6,24 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.sparse import csr_array
 
 from pasc_omop.methods.arrays import Integers
-from pasc_omop.methods.boosting import Sparse, class_probabilities, grow_booster
+from pasc_omop.methods.boosting import Features, class_probabilities, grow_booster
 
 #: The floor under a probability, so that one confident mistake cannot decide a search.
 _LEAST_PROBABILITY = 1e-7
 
 
-def stratified_folds(labels: Integers, folds: int, rng: np.random.Generator) -> Integers:
-    """Deal each class's rows out to the folds in turn, in random order."""
-    dealt = np.empty(len(labels), np.int64)
-    dealt[np.lexsort((rng.random(len(labels)), labels))] = np.arange(len(labels)) % folds
-    return dealt
-
-
-def capped_sample(labels: Integers, most: int, rng: np.random.Generator) -> Integers:
+def capped_sample(labels: Integers, most: int, seed: int) -> Integers:
     """Return the positions of at most `most` rows of each class."""
+    rng = np.random.default_rng(seed)
     drawn = [rng.permutation(np.flatnonzero(labels == c))[:most] for c in np.unique(labels)]
     return np.sort(np.concatenate(drawn))
 
 
 def search_grid(
-    features: Sparse,
+    features: Features,
     labels: Integers,
     *,
     trees: Sequence[int],
@@ -38,13 +33,15 @@ def search_grid(
     seed: int,
 ) -> tuple[int, dict[str, Any]]:
     """Return the number of trees and the parameters with the least cross-validated log loss."""
+    # scikit-learn takes a second to import, which scoring need not pay.
+    from sklearn.model_selection import StratifiedKFold
+
     candidates = [dict(zip(grid, values, strict=True)) for values in product(*grid.values())]
     if len(candidates) == len(trees) == 1:
         return trees[0], candidates[0]
-    fold = stratified_folds(labels, folds, np.random.default_rng(seed))
+    splits = StratifiedKFold(folds, shuffle=True, random_state=seed).split(labels, labels)
     loss = np.zeros((len(candidates), len(trees)))
-    for held_out, (row, parameters) in product(range(folds), enumerate(candidates)):
-        seen, unseen = np.flatnonzero(fold != held_out), np.flatnonzero(fold == held_out)
+    for (seen, unseen), (row, parameters) in product(splits, enumerate(candidates)):
         # A shorter booster is the start of the longest, so one fit serves them all.
         booster = grow_booster(
             features[seen],
@@ -63,21 +60,20 @@ def search_grid(
 
 
 def forest_probabilities(
-    features: Sparse, labels: Integers, unseen: Sparse, seed: int
+    features: Features, labels: Integers, unseen: Features, seed: int
 ) -> NDArray[np.float64]:
-    # scikit-learn takes a second to import, which scoring need not pay.
     from sklearn.ensemble import RandomForestClassifier
 
     forest = RandomForestClassifier(min_samples_leaf=2, random_state=seed)
     # The trees grow four times as fast on a dense array. The caller caps the number of rows.
-    return np.asarray(forest.fit(features.toarray(), labels).predict_proba(unseen))
+    return np.asarray(forest.fit(csr_array(features).toarray(), labels).predict_proba(unseen))
 
 
 def logistic_probabilities(
-    features: Sparse, labels: Integers, unseen: Sparse
+    features: Features, labels: Integers, unseen: Features
 ) -> NDArray[np.float64]:
     """Fit ridge-penalised logistic regression on log(1 + x), which puts counts near flags."""
     from sklearn.linear_model import LogisticRegression
 
-    fitted = LogisticRegression(max_iter=2000, tol=1e-3).fit(features.log1p(), labels)
-    return np.asarray(fitted.predict_proba(unseen.log1p()))
+    fitted = LogisticRegression(max_iter=2000, tol=1e-3).fit(csr_array(features).log1p(), labels)
+    return np.asarray(fitted.predict_proba(csr_array(unseen).log1p()))

@@ -1,1 +1,1 @@
-"""The studies. They share what is in this folder, and none imports another."""
+"""Each paper: its cohort, variables, settings and page. No study imports another."""

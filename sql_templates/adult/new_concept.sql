@@ -24,4 +24,4 @@ SELECT used.target_concept_id AS concept_id
 FROM used
 CROSS JOIN total
 -- Two more earlier rows, so that a rare concept is not taken for new by chance.
-WHERE {{ wanted }} AND used.later * total.earlier > {{ rise }} * (used.earlier + 2) * total.later
+WHERE {{ drop_new_concepts }} AND used.later * total.earlier > {{ rise }} * (used.earlier + 2) * total.later

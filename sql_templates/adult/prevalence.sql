@@ -1,8 +1,7 @@
 -- One row per comparison: who is over the threshold, now and before COVID-19 existed
 -- (Crosskey et al., "Historical Controls and False Alarm Rates").
-{% for comparison, scores in (
-    ("equal_windows", "matched_score"), ("coded", "matched_score"), ("all_windows", "person_score")
-) %}
+{% for comparison in comparisons %}
+{% set scores = "person_score" if comparison == "all_windows" else "matched_score" %}
 SELECT
     '{{ comparison }}' AS comparison,
     COUNT(*) AS people,

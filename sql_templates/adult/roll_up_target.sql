@@ -14,7 +14,7 @@ WITH own AS (
 ),
 
 counted AS (
-{% if count_descendants %}
+{% if roll_up_counts_descendants %}
     SELECT ancestor_concept_id AS concept_id, SUM(cdm_rows) AS cdm_rows, SUM(people) AS people
     FROM (
         SELECT concept_id AS ancestor_concept_id, own.* FROM own
@@ -33,8 +33,8 @@ counted AS (
 SELECT concept_id, TRUE AS wanted
 FROM counted
 WHERE
-    cdm_rows >= {{ floor_rows }}
-    AND cdm_rows >= (SELECT SUM(cdm_rows) FROM own) * {{ share_of_rows }}
+    cdm_rows >= {{ roll_up_floor }}
+    AND cdm_rows >= (SELECT SUM(cdm_rows) FROM own) * {{ roll_up_share }}
     -- The model lists these concepts, and the model leaves the site.
     AND people >= {{ least_count }}
     AND NOT {{ is_in("concept_id", *never_features) }}

@@ -1,5 +1,5 @@
 -- One row per training person, with one window and a fold: the labelled, and for each up to
--- `per_labelled` people with no Long COVID code or clinic visit. Folds divide people, never a person's windows.
+-- `unlabelled_per_labelled` people with no Long COVID code or clinic visit. Folds divide people, never a person's windows.
 {% from "clinical/macros.sql" import seeded_hash %}
 WITH labelled AS (
     SELECT person_id, window_index, ROW_NUMBER() OVER (ORDER BY person_id) - 1 AS place
@@ -16,7 +16,7 @@ uncoded AS (
 ),
 
 offered AS (
-{% if same_windows %}
+{% if matched %}
     -- The label exists only from October 2021. Were unlabelled windows from other months, the model
     -- would learn the calendar. So the uncoded are dealt out among the labelled, and each labelled
     -- person takes the first of theirs who have the same window.
@@ -41,14 +41,14 @@ offered AS (
     FROM uncoded
     INNER JOIN {{ work("adult/person_window") }} AS person_window
         ON uncoded.person_id = person_window.person_id
-    WHERE uncoded.draw < {{ labelled * per_labelled }} AND person_window.window_index >= 0
+    WHERE uncoded.draw < {{ labelled * unlabelled_per_labelled }} AND person_window.window_index >= 0
 {% endif %}
 ),
 
 chosen AS (
     SELECT person_id, window_index, 1 AS labelled FROM labelled
     UNION ALL
-    SELECT person_id, window_index, 0 FROM offered WHERE choice <= {{ per_labelled if same_windows else 1 }}
+    SELECT person_id, window_index, 0 FROM offered WHERE choice <= {{ unlabelled_per_labelled if matched else 1 }}
 )
 
 SELECT chosen.person_id, chosen.window_index, chosen.labelled, held_out.fold

@@ -136,7 +136,7 @@ CAST(EXTRACT(YEAR FROM {{ day }}) * 10000 + EXTRACT(MONTH FROM {{ day }}) * 100 
 
 {#- A person's fold in cross-validation, from 0. It is the same on every night and every engine. #}
 {% macro fold_of(seed, folds, person_id) -%}
-CAST(MOD({{ seeded_hash(seed, person_id) }}, {{ folds }}) AS INTEGER)
+{% if folds == 1 %}0{% else %}CAST(MOD({{ seeded_hash(seed, person_id) }}, {{ folds }}) AS INTEGER){% endif %}
 {%- endmacro %}
 
 {#- A result's text in lower case, without SNOMED's tag, and with punctuation between words as

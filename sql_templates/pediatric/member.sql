@@ -6,7 +6,7 @@ SELECT
     cohort.person_id,
     ROW_NUMBER() OVER (ORDER BY cohort.person_id) - 1 AS child,
     cohort.cohort_start_date AS index_date,
-    {{ fold_of(fold_seed, folds, "cohort.person_id") }} AS fold,
+    {{ fold_of(seed, folds, "cohort.person_id") }} AS fold,
     cohort.diagnosis,
     {{ unfinished }} AS unfinished,
     -- Whether the child is in the report's counts and rates.

@@ -6,11 +6,11 @@ import pytest
 
 import pasc_omop
 from pasc_omop import Settings
-from pasc_omop.jobs.demo import scores_and_truth
+from pasc_omop.phenotyping.model_folder import load_model
 from pasc_omop.studies.adult.model import AdultManifest
-from pasc_omop.studies.model_folder import load_model
 from tests.support import adult_truth as truth
 from tests.support import sites
+from tests.support.adult_truth import scores_and_truth
 
 PERSONS = 12_000
 NEW_CODE = "Code that came into use (synthetic)"

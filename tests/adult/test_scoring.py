@@ -9,14 +9,14 @@ import xgboost
 import pasc_omop
 from pasc_omop import InputError
 from pasc_omop.database.engines import duckdb, postgresql
-from pasc_omop.jobs.demo import uncoded_auroc
 from pasc_omop.jobs.runs import publishing
 from pasc_omop.jobs.synth import SimulatedHospital
+from pasc_omop.phenotyping.fold_models import find_fold_models
+from pasc_omop.phenotyping.model_folder import load_model
 from pasc_omop.studies.adult.model import AdultManifest
-from pasc_omop.studies.fold_models import find_fold_models
-from pasc_omop.studies.model_folder import load_model
 from tests.support import sites
 from tests.support.adult import window_features
+from tests.support.adult_truth import uncoded_auroc
 from tests.support.cdm import COVID, DYSPNEA, FATIGUE, LOCAL, MALE, MIS, Cdm, day
 
 SCORES = "person_id, window_start, window_end, score"
@@ -43,7 +43,7 @@ def test_every_window_has_the_score_that_xgboost_gives_its_named_features(instal
     site = install(ill(cdm, 1, 400))
     trial(site, model, adult={"flag": "highest_score"})
     loaded = load_model(model, AdultManifest)
-    features = window_features(site, list(loaded.manifest.layout.concept_ids))
+    features = window_features(site, list(loaded.manifest.layout.features))
     keys = sorted(key for key in features if key[1] >= 0)
     named = pd.DataFrame(
         dict(zip(loaded.booster.feature_names, features[key][:4], strict=False))
@@ -220,11 +220,11 @@ def test_at_the_training_site_a_person_is_scored_by_the_model_that_never_saw_the
         models = find_fold_models(opened, run, load_model(trained[2], AdultManifest)).models
     scores = {row[:2]: row[3] for row in site.result("adult_score", SCORES)}
     fold, checked = 3, models[3].manifest
-    others = set(checked.roll_up_targets) - set(checked.layout.concept_ids)
-    features = window_features(site, checked.layout.concept_ids, others)
+    others = set(checked.roll_up_targets) - set(checked.layout.features)
+    features = window_features(site, checked.layout.features, others)
     own = [key for key in features if key[1] >= 0 and fold_of(key[0]) == fold]
     inputs = [
-        [*features[key][:4], *(id_ in features[key][4] for id_ in checked.layout.concept_ids)]
+        [*features[key][:4], *(id_ in features[key][4] for id_ in checked.layout.features)]
         for key in own
     ]
     expected = models[fold].booster.inplace_predict(np.array(inputs, np.uint8)).tolist()

@@ -9,11 +9,11 @@ import scipy.sparse
 import pasc_omop
 from pasc_omop import InputError, Settings
 from pasc_omop.methods.boosting import predict
+from pasc_omop.phenotyping.model_folder import load_model
 from pasc_omop.studies.adult.cohort import build_labels
+from pasc_omop.studies.adult.features import select_features
 from pasc_omop.studies.adult.model import AdultManifest
 from pasc_omop.studies.adult.settings import AdultSettings
-from pasc_omop.studies.adult.training import select_features
-from pasc_omop.studies.model_folder import load_model
 from tests.support import sites
 from tests.support.adult import labelled
 from tests.support.cdm import COVID, LOCAL, LONG_COVID, Cdm
@@ -39,9 +39,12 @@ def selection(installed, seed=0, least_count=1, **adult):
         installed, adult, data_end="2023-01-01", least_count=least_count, seed=seed
     ) as site:
         settings = AdultSettings.parse(adult)
-        layouts = select_features(site, settings, build_labels(site, settings))
+        site.workspace.create("adult/fold", seed=seed, folds=5)
+        layouts = select_features(
+            site, settings, build_labels(site, settings).labelled, range(-1, 5)
+        )
         tables = [site.workspace.read(f"adult/{name}") for name in ("training_person", "roll_up")]
-    return {fold: list(layout.concept_ids) for fold, layout in layouts.items()}, *tables
+    return {fold: list(layout.features) for fold, layout in layouts.items()}, *tables
 
 
 def test_unlabelled_people_are_drawn_in_the_labelled_peoples_own_windows(install):

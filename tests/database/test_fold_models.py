@@ -7,7 +7,7 @@ from pasc_omop import InputError, PascError
 from pasc_omop.clinical.site import open_site
 from pasc_omop.database.results import Run
 from pasc_omop.database.templates import Templates
-from pasc_omop.studies.model_folder import load_model
+from pasc_omop.phenotyping.model_folder import load_model
 from tests.support import sites
 from tests.support.cdm import Cdm
 from tests.support.fold_models import TinyManifest, found, tiny_model, train

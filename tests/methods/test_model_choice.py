@@ -1,11 +1,9 @@
 import numpy as np
 import pytest
 from scipy.sparse import csr_array
-from sklearn.metrics import average_precision_score
 
 from pasc_omop.methods import boosting
-from pasc_omop.methods.evaluation import aupr
-from pasc_omop.methods.model_choice import capped_sample, search_grid, stratified_folds
+from pasc_omop.methods.model_choice import capped_sample, search_grid
 
 
 def interacting(classes):
@@ -15,19 +13,9 @@ def interacting(classes):
     return csr_array((flags * rng.integers(1, 9, flags.shape)).astype(np.float32)), labels
 
 
-def test_aupr_is_scikit_learns_average_precision_with_ties():
-    rng = np.random.default_rng(0)
-    is_case = rng.random(500) < 0.2
-    scores = (rng.normal(size=500) + is_case).round(1)
-    expected = average_precision_score(is_case, scores)
-    assert aupr(scores[is_case], scores[~is_case]) == pytest.approx(expected)
-
-
-def test_folds_and_samples_keep_every_class():
-    labels, rng = np.repeat([0, 1, 2], [100, 10, 5]), np.random.default_rng(0)
-    fold = stratified_folds(labels, 5, rng)
-    assert all(np.bincount(labels[fold == n]).tolist() == [20, 2, 1] for n in range(5))
-    assert np.bincount(labels[capped_sample(labels, 8, rng)]).tolist() == [8, 8, 5]
+def test_a_sample_keeps_every_class():
+    labels = np.repeat([0, 1, 2], [100, 10, 5])
+    assert np.bincount(labels[capped_sample(labels, 8, seed=0)]).tolist() == [8, 8, 5]
 
 
 @pytest.mark.parametrize("classes", [2, 3])

@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 
 import pasc_omop
-from pasc_omop.jobs.plans import STUDIES
+from pasc_omop.registry import studies
 from tests.support import sites
 from tests.support.messy import MESS
 from tests.support.studies import QUICK, members
@@ -21,7 +21,7 @@ def messy(request, hospitals, tmp_path_factory):
     return sites.install(hospitals[1].db, tmp_path_factory.mktemp("messy"), server, then=MESS)
 
 
-@pytest.mark.parametrize("study", STUDIES)
+@pytest.mark.parametrize("study", [study.name for study in studies("multisite")])
 def test_a_multi_site_study_has_the_same_members(clean, messy, study):
     (expected, before), (found, after) = members(clean, study), members(messy, study)
     assert len(expected) > 100

@@ -4,8 +4,8 @@ import numpy as np
 
 from pasc_omop.studies.pediatric.cohort import build_cohort
 from pasc_omop.studies.pediatric.features import (
+    ChildLayout,
     Cut,
-    Layout,
     build_events,
     build_vectors,
     filled_share,
@@ -24,7 +24,7 @@ from tests.support.cdm import (
     Cdm,
     day,
 )
-from tests.support.pediatric import INDEX, child, inputs
+from tests.support.pediatric import FOLDS, INDEX, child, inputs
 
 ROOT, A, B, LEAF, OTHER = range(LOCAL + 1, LOCAL + 6)
 ICU, LABORATORY = 32037, 32036
@@ -96,8 +96,8 @@ def test_the_share_with_a_cut_counts_only_the_cuts_asked_for(install):
         child(cdm, person).drug(person, INDEX + offset, LOCAL + n)
     with install(cdm).built() as site:
         workspace, settings = site.workspace, site.settings.pediatric
-        layout = Layout(settings.definition, cuts)
-        build_cohort(site, settings)
+        layout = ChildLayout(cuts, settings)
+        build_cohort(site, settings, FOLDS)
         build_events(workspace, settings)
         build_vectors(workspace, layout)
         shares = [filled_share(workspace, layout, some) for some in (cuts, cuts[1:], cuts[63:], [])]
@@ -108,7 +108,7 @@ def selected(installed, training=None, least_count=11, **pediatric):
     """Return the drug cuts and their totals, where children 0 to 29 of 100 are cases."""
     with installed.built(pediatric=pediatric, least_count=least_count) as site:
         settings = site.settings.pediatric
-        build_cohort(site, settings)
+        build_cohort(site, settings, FOLDS)
         build_events(site.workspace, settings)
         build_hierarchies(site.workspace)
         followed = site.workspace.fetch("pediatric/children")["followed"].to_numpy(bool)

@@ -4,11 +4,11 @@ import pytest
 
 import pasc_omop
 from pasc_omop import InputError
-from pasc_omop.methods.evaluation import auroc
 from pasc_omop.synthetic.vocabulary import vocabulary
 from tests.support import sites
 from tests.support.cdm import LONG_COVID, Cdm
 from tests.support.command import pasc_omop as command
+from tests.support.comparing import auroc
 from tests.support.pediatric import INDEX, VITAL_SIGNS, child, scores_with_truth
 
 BRANCH = next(branch for branch in vocabulary().branches if branch.illness == "pasc")

@@ -8,12 +8,12 @@ import pytest
 
 import pasc_omop
 from pasc_omop import InputError
-from pasc_omop.methods.evaluation import auroc
-from pasc_omop.studies.model_folder import load_model
+from pasc_omop.phenotyping.model_folder import load_model
 from pasc_omop.studies.pediatric.model import PediatricManifest
 from pasc_omop.synthetic.vocabulary import vocabulary
 from tests.support import sites
 from tests.support.cdm import EMERGENCY, LOCAL, LONG_COVID, MIS, PCR, POSITIVE, SEROLOGY, Cdm, day
+from tests.support.comparing import auroc
 from tests.support.pediatric import INDEX, QUICK, child, members, with_random_labels
 
 
@@ -140,7 +140,7 @@ def test_unfinished_windows_are_scored_but_neither_learned_from_nor_counted(tmp_
 
     counted, cases = (154, 66) if keep else (110, 55)
     summary = result.summary
-    assert (summary["people"], summary["unfinished"], result.unfinished) == (154, 44, 44)
+    assert (summary["people"], summary["unfinished"], result.counts["unfinished"]) == (154, 44, 44)
     assert summary["case_share"] == pytest.approx(cases / counted, abs=1e-4)
     everyone = pd.read_csv(tmp_path / "flagged.csv").set_index("diagnosis")["children"]["all"]
     assert everyone == pd.read_csv(tmp_path / "characteristics.csv")["children"][0] == counted
@@ -159,7 +159,7 @@ def test_a_site_whose_windows_are_all_unfinished_cannot_train_but_can_score(taug
     with pytest.raises(InputError, match="80 more have unfinished windows"):
         train(site, tmp_path)
     result = pasc_omop.pediatric_score(site.db, model=taught[2], out=tmp_path, trial=True)
-    assert (result.people, result.unfinished, result.probable) == (80, 80, 0)
+    assert (result.people, result.counts["unfinished"], result.probable) == (80, 80, 0)
     assert "can give no rates" in result.report.read_text()
 
 

@@ -2,10 +2,8 @@
 
 from contextlib import contextmanager
 
-import pyarrow as pa
-
 from pasc_omop.studies.adult.cohort import build_cohort, build_labels
-from pasc_omop.studies.adult.features import Layout, build_window_vectors
+from pasc_omop.studies.adult.features import WindowLayout, build_vectors, upload_targets
 from pasc_omop.studies.adult.settings import AdultSettings
 
 
@@ -21,16 +19,14 @@ def labelled(installed, adult=None, **settings):
 
 def window_features(installed, features, other_targets=(), adult=None, **settings):
     """Return {(person, window): (female, age bin, outpatient bin, inpatient bin, concepts)}."""
-    layout = Layout(features)
+    layout = WindowLayout(features)
     targets = [*features, *other_targets]
     with labelled(installed, adult, **settings) as site:
         workspace = site.workspace
-        wanted = [target in features for target in targets]
-        rows = {"concept_id": pa.array(targets, pa.int64()), "wanted": pa.array(wanted, pa.bool_())}
-        workspace.upload("adult/roll_up_target", pa.table(rows))
+        upload_targets(workspace, targets, layout)
         workspace.create("adult/roll_up")
         workspace.create("adult/fold", seed=0, folds=1)
-        build_window_vectors(workspace, layout, AdultSettings.parse(adult or {}))
+        build_vectors(workspace, layout, AdultSettings.parse(adult or {}))
         vectors = workspace.read("adult/window_vector")
     keys = list(zip(vectors["person_id"].tolist(), vectors["window_index"].tolist(), strict=True))
     assert len(keys) == len(set(keys))

@@ -3,6 +3,7 @@
 import pandas as pd
 
 from pasc_omop.database.results import COLUMNS
+from pasc_omop.methods import evaluation
 
 
 def assert_equal_results(both, *tables):
@@ -19,3 +20,7 @@ def assert_equal_reports(expected, found):
     assert sorted(path.name for path in found.glob("*.csv")) == names
     for name in names:
         pd.testing.assert_frame_equal(pd.read_csv(found / name), pd.read_csv(expected / name))
+
+
+def auroc(cases, controls):
+    return evaluation.auroc(evaluation.Sample.of(cases), evaluation.Sample.of(controls))

@@ -1,25 +1,29 @@
 """The smallest study that has fold models: each is told apart by its number of trees."""
 
+from types import SimpleNamespace
 from typing import ClassVar
 
 import numpy as np
 import xgboost
 
 from pasc_omop.jobs.runs import publishing
-from pasc_omop.studies import fold_models
-from pasc_omop.studies.model_folder import Manifest, Model
+from pasc_omop.phenotyping import fold_models
+from pasc_omop.phenotyping.model_folder import Manifest, Model
 
 
 class TinyManifest(Manifest):
     study: ClassVar[str] = "tiny"
 
-    def columns(self):
-        return ["x"]
+    @property
+    def layout(self):
+        return SimpleNamespace(columns=["x"])
 
 
 def tiny_model(trees, **more):
     data = xgboost.DMatrix(np.eye(2, 1), [0, 1], feature_names=["x"])
-    manifest = TinyManifest(**{"synthetic": True, "provenance": {"note": 'é "a",\n\\'}, **more})
+    manifest = TinyManifest(
+        **{"synthetic": True, "filled_share": 0, "provenance": {"note": 'é "a",\n\\'}, **more}
+    )
     return Model(manifest, xgboost.train({"nthread": 1}, data, trees))
 
 

@@ -5,6 +5,7 @@ import numpy as np
 import pandas as pd
 
 import pasc_omop
+from pasc_omop.phenotyping.phenotype import Folds
 from pasc_omop.studies.pediatric import features
 from pasc_omop.studies.pediatric.cohort import build_cohort
 from tests.support import sites
@@ -12,6 +13,7 @@ from tests.support.cdm import LOCAL, LONG_COVID, MIS, PCR, POSITIVE
 
 #: 2021-05-15.
 INDEX = 500
+FOLDS = Folds(seed=0, folds=5)
 #: One small fit in each of two folds.
 QUICK = {"folds": 2, "replicates": 199, "grid": {"trees": [40], "max_depth": [3]}}
 #: Six more measurements at every visit, as where vital signs reach the CDM.
@@ -35,7 +37,7 @@ def child(cdm, person_id, tested=INDEX, born=(2012, 6, 15), visits=(400, 401), *
 def members(installed, **pediatric):
     """Return the cohort, and its children by person id."""
     with installed.built(pediatric=pediatric) as site:
-        cohort = build_cohort(site, site.settings.pediatric)
+        cohort = build_cohort(site, site.settings.pediatric, FOLDS)
         return cohort, site.workspace.read("pediatric/member").set_index("person_id")
 
 
@@ -43,8 +45,8 @@ def inputs(installed, cuts, **pediatric):
     """Return {person: {feature: value}} for the counts and cuts that are not 0."""
     with installed.built(pediatric={"use_test_count": True, **pediatric}) as site:
         workspace, settings = site.workspace, site.settings.pediatric
-        layout = features.Layout(settings.definition, cuts)
-        build_cohort(site, settings)
+        layout = features.ChildLayout(cuts, settings)
+        build_cohort(site, settings, FOLDS)
         features.build_events(workspace, settings)
         features.build_vectors(workspace, layout)
         people = workspace.read("pediatric/member").sort_values("child")["person_id"]

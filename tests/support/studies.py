@@ -6,7 +6,7 @@ import pandas as pd
 from pasc_omop import Settings
 from pasc_omop.database.cdm import TABLES
 from pasc_omop.database.cdm_fields import VOCABULARY_TABLES
-from pasc_omop.jobs.plans import STUDIES, make_plan
+from pasc_omop.jobs.plans import load_study, make_plan
 
 NAMES = ("A", "B", "C", "D")
 #: Settings under which every study takes all of its steps, and fits little.
@@ -22,9 +22,9 @@ def members(installed, study, **settings):
     """Return the study's member table by person_id, and its cohorts."""
     plan = make_plan(study, ["A"], installed.settings(**settings))
     with installed.built(**settings) as site:
-        cohorts = STUDIES[study].build_cohorts(site, plan)
-        STUDIES[study].build_members(site, plan, cohorts)
-        return site.workspace.read(STUDIES[study].members).set_index("person_id"), cohorts
+        cohorts = load_study(study).build_cohorts(site, plan)
+        load_study(study).build_members(site, plan, cohorts)
+        return site.workspace.read(load_study(study).members).set_index("person_id"), cohorts
 
 
 def network_of(installed, **settings):

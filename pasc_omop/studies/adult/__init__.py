@@ -1,1 +1,12 @@
-"""Which adults probably have Long COVID, and when (Crosskey et al. 2023, N3C's LCM 2.0)."""
+"""Crosskey et al. (2023): N3C's LCM 2.0."""
+
+from pasc_omop.registry import Study
+
+STUDY = Study(
+    name="adult",
+    kind="phenotype",
+    question="Which adults probably have Long COVID, and when?",
+    settings=f"{__name__}.settings:AdultSettings",
+    code=f"{__name__}.study:Adult",
+    place=1,
+)

@@ -1,6 +1,6 @@
-"""Each window's features: packed into 64-bit words in SQL, and unpacked for the model."""
+"""Each window's features: chosen and packed into 64-bit words in SQL, then unpacked."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,8 +8,11 @@ import pandas as pd
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from pasc_omop.clinical.site import Site
 from pasc_omop.database.bits import bit_table, unpack_bits, words_for
 from pasc_omop.database.workspace import Workspace
+from pasc_omop.phenotyping.coverage import ENOUGH_PEOPLE
+from pasc_omop.phenotyping.layout import Layout
 from pasc_omop.studies.adult.settings import AdultSettings
 
 #: The inputs that are not concepts, in order, with their names for readers.
@@ -19,42 +22,65 @@ BASIC_FEATURES = {
     "outpatient_bin": "Outpatient days",
     "inpatient_bin": "Inpatient days",
 }
+#: A concept whose share of the rows has risen more times than this has come into use.
+_NEW_CONCEPT_RISE = 5
+#: A historical window is no control if it is less than this part as full as the study's.
+_THIN = 0.75
 
 
 @dataclass(frozen=True)
-class Layout:
-    """The model's inputs: the basic features, then a flag for each concept."""
-
-    concept_ids: Sequence[int]
+class WindowLayout(Layout[int]):
+    """The basic features, then a flag for each concept id."""
 
     @property
     def words(self) -> int:
-        return words_for(len(self.concept_ids))
+        return words_for(len(self.features))
 
     @property
     def columns(self) -> list[str]:
-        return [*BASIC_FEATURES, *(f"concept_{concept_id}" for concept_id in self.concept_ids)]
+        return [*BASIC_FEATURES, *(f"concept_{concept_id}" for concept_id in self.features)]
 
     def unpack(self, vectors: pd.DataFrame | pa.Table) -> NDArray[np.uint8]:
-        """Return the dense matrix of a table or data frame of packed vectors."""
         parts = [np.asarray(vectors[name]).astype(np.uint8)[:, None] for name in BASIC_FEATURES]
-        return np.hstack([*parts, unpack_bits(vectors, len(self.concept_ids))])
-
-    def positions(self, part: "Layout") -> NDArray[np.intp]:
-        """Return where the columns of `part` are among these."""
-        return pd.Index(self.columns).get_indexer(pd.Index(part.columns))
+        return np.hstack([*parts, unpack_bits(vectors, len(self.features))])
 
 
-def joined(layouts: Iterable[Layout]) -> Layout:
-    """Return every concept of some layouts, with the first layout's first."""
-    return Layout(list(dict.fromkeys(id_ for layout in layouts for id_ in layout.concept_ids)))
+def select_features(
+    site: Site, settings: AdultSettings, labelled: int, folds: list[int]
+) -> dict[int, WindowLayout]:
+    """Choose the training people and the roll-up, then the features with each fold held out."""
+    values = settings.model_dump(exclude={"boosting"})
+    values |= {"seed": site.settings.seed, "least_count": site.settings.least_count}
+    matched = settings.unlabelled_windows == "matched"
+    site.workspace.create("adult/training_person", labelled=labelled, matched=matched, **values)
+    for step in ("roll_up_target", "roll_up", "new_concept", "training_feature"):
+        site.workspace.create(f"adult/{step}", rise=_NEW_CONCEPT_RISE, **values)
+    found = {n: site.workspace.fetch("adult/selected_feature", held_out=n, **values) for n in folds}
+    return {fold: WindowLayout(rows["concept_id"].tolist()) for fold, rows in found.items()}
 
 
-def build_window_vectors(workspace: Workspace, layout: Layout, settings: AdultSettings) -> None:
+def upload_targets(workspace: Workspace, targets: Sequence[int], layout: WindowLayout) -> None:
+    wanted = pa.array(np.isin(targets, layout.features), pa.bool_())
+    rows = pa.table({"concept_id": pa.array(targets, pa.int64()), "wanted": wanted})
+    workspace.upload("adult/roll_up_target", rows)
+
+
+def build_vectors(workspace: Workspace, layout: WindowLayout, settings: AdultSettings) -> None:
     """Make adult/window_vector from adult/roll_up and adult/fold."""
     values = {"words": layout.words, "visit_day_bins": settings.visit_day_bins}
-    workspace.upload("adult/feature_bit", bit_table(layout.concept_ids))
+    workspace.upload("adult/feature_bit", bit_table(layout.features))
     workspace.create("adult/concept_bit", **values)
     workspace.create("adult/person_day", historical_start=settings.historical_start, **values)
     workspace.create("adult/window_vector", **values)
-    workspace.drop("adult/person_day")
+    workspace.drop("adult/person_day", "adult/person_window")
+
+
+def thin_windows(windows: pd.DataFrame, filled_share: float) -> list[int]:
+    """Return the historical rows of adult/window_fill from before the records were complete.
+
+    Observation periods often start before a hospital's records do. Such windows would have no
+    false positives, and so inflate the corrected prevalence.
+    """
+    judged = (windows["window_index"] < 0) & (windows["people"] >= ENOUGH_PEOPLE)
+    thin = windows["filled"] < _THIN * filled_share * windows["people"]
+    return sorted(windows["window_index"][judged & thin].tolist())

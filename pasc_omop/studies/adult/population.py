@@ -1,9 +1,12 @@
 """What the scores say about the cohort, as released tables."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import pandas as pd
 
 from pasc_omop.clinical.site import Site
+from pasc_omop.database.templates import Name
 from pasc_omop.disclosure import Declaration, Gate, Released
 from pasc_omop.reports.shares import with_paired_difference, with_share
 
@@ -31,8 +34,6 @@ _BY_GROUP = Declaration("by_group", ("grouping", "group"), ("people", "probable"
 
 def describe_population(site: Site, threshold: float, flags: dict[str, int]) -> list[Released]:
     workspace, gate = site.workspace, site.gate
-    workspace.create("adult/matched_score")
-    prevalence = workspace.fetch("adult/prevalence", threshold=threshold)
     by_window = workspace.fetch("adult/by_window", threshold=threshold)
     bins = (
         workspace.fetch("adult/score_bin", bins=_BINS)
@@ -50,12 +51,18 @@ def describe_population(site: Site, threshold: float, flags: dict[str, int]) -> 
         for group, rows in cells.groupby(column)
     ).set_axis([*_BY_GROUP.labels, *_BY_GROUP.counts], axis="columns")
     return [
-        released_prevalence(gate, prevalence),
+        compare_with_history(site, threshold, ("equal_windows", "coded", "all_windows")),
         released_flags(gate, flags),
         gate.release(_SCORES, bins),
         with_share(gate.release(_BY_WINDOW, by_window), "share", "over_threshold", "people"),
         with_share(gate.release(_BY_GROUP, by_group), "share", "probable", "people"),
     ]
+
+
+def compare_with_history(site: Site, threshold: float, comparisons: Sequence[str]) -> Released:
+    names = [Name(comparison) for comparison in comparisons]
+    exact = site.workspace.fetch("adult/prevalence", threshold=threshold, comparisons=names)
+    return released_prevalence(site.gate, exact)
 
 
 def released_flags(gate: Gate, flags: dict[str, int]) -> Released:

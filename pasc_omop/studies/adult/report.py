@@ -7,6 +7,7 @@ from typing import Any
 
 from pasc_omop.disclosure import Released
 from pasc_omop.methods.evaluation import Interval
+from pasc_omop.phenotyping.phenotype import PhenotypeResult
 from pasc_omop.reports.output import Provenance, Report, by_name
 from pasc_omop.studies.adult import estimates, flags
 from pasc_omop.studies.adult.model import AdultManifest
@@ -28,6 +29,21 @@ def accuracy(tables: list[Released]) -> dict[str, Any]:
         figures[f"auroc_{unit}"] = row["auroc"]
         figures[f"auroc_{unit}_interval"] = [row["auroc_lower"], row["auroc_upper"]]
     return figures
+
+
+def headlines(result: PhenotypeResult) -> list[str]:
+    summary, lines = result.summary, []
+    if (ppv := summary["ppv_uncoded"]) is not None:
+        lines.append(f"Estimated PPV among the undiagnosed: {ppv:.0%}.")
+    if (prevalence := summary["corrected_prevalence"]) is not None:
+        lower, upper = summary["corrected_prevalence_interval"]
+        lines.append(
+            f"Corrected prevalence: at least {prevalence:.1%} ({lower:.1%} to {upper:.1%})."
+        )
+    if "auroc_person" in summary:
+        areas = (f"{summary[f'auroc_{unit}']} {words.lower()}" for unit, words in UNITS.items())
+        lines.append(f"AUROC on people not trained on: {', '.join(areas)}.")
+    return lines
 
 
 def _with_interval(name: str, found: Interval | None) -> dict[str, Any]:
@@ -57,7 +73,6 @@ def adult_report(
         **_with_interval("corrected_prevalence", corrected.interval if corrected else None),
         "excess_flagged": prevalence["equal_windows"]["corrected"],
         "prevalence": prevalence,
-        "model_run_id": manifest.provenance.get("run_id"),
     }
     before = f"{settings.historical_start.year} to {settings.historical_end.year}"
     return Report(

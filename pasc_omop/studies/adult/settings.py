@@ -7,6 +7,7 @@ from typing import Literal, Self
 from pydantic import Field, model_validator
 
 from pasc_omop.options import Options
+from pasc_omop.phenotyping.settings import PhenotypeSettings
 
 
 class Definition(Options):
@@ -40,7 +41,7 @@ class Boosting(Options):
     min_child_weight: float | None = Field(None, ge=0)
 
 
-class AdultSettings(Definition):
+class AdultSettings(PhenotypeSettings, Definition):
     start: date = Field(date(2020, 1, 1), ge=date(2000, 1, 1))
     step_days: int = Field(30, ge=1, le=1000)
     min_age: int = Field(18, ge=1, le=120)
@@ -61,9 +62,7 @@ class AdultSettings(Definition):
     #: Ours. A concept that was hardly recorded in the historical period is no feature.
     drop_new_concepts: bool = True
     features: int = Field(200, ge=1, le=2000)
-    #: Ours, as are the next two.
-    folds: int = Field(5, ge=2, le=20)
-    #: With this many labelled people in a fold, accuracy is measured on one fold alone.
+    #: Ours, as is the next. With this many labelled people to a fold, one fold measures accuracy.
     holdout_labelled: int = Field(2000, ge=1)
     min_labelled: int = Field(40, ge=20)
     #: Ours. The paper's flag is "highest_score": any window at or over the one threshold.
@@ -73,8 +72,6 @@ class AdultSettings(Definition):
     #: In place of the Youden threshold in training, and of the model's own in scoring. It brings
     #: the paper's flag with it.
     threshold: float | None = Field(None, gt=0, lt=1)
-    #: Scoring stops if windows have features less than this part as often as in training.
-    min_coverage: float = Field(0.25, ge=0, le=0.6)
     boosting: Boosting = Boosting()
 
     @model_validator(mode="after")
@@ -84,7 +81,3 @@ class AdultSettings(Definition):
         if self.step_days > self.window_days:
             raise ValueError("step_days is over window_days, so some days would be in no window.")
         return self
-
-    @property
-    def definition(self) -> Definition:
-        return Definition(**{name: getattr(self, name) for name in Definition.model_fields})

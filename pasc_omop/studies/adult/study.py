@@ -1,185 +1,185 @@
-"""The two jobs of the adult study: train a model at a site, and score a site with one."""
+"""The adult phenotype: every 100-day window of every adult with a record of COVID-19."""
 
 import logging
-from contextlib import AbstractContextManager
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import astuple
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-import xgboost
+import numpy as np
+import pyarrow as pa
 
-from pasc_omop.clinical.cohorts import Cohort, stage_cohorts
-from pasc_omop.clinical.inspection import gaps
-from pasc_omop.clinical.site import Site
+from pasc_omop.clinical.cohorts import Cohort
+from pasc_omop.database.bits import first_bits
 from pasc_omop.database.results import Run
 from pasc_omop.disclosure import Released
 from pasc_omop.errors import InputError
-from pasc_omop.methods.boosting import NO_FOLD
-from pasc_omop.reports.output import Report, by_name
-from pasc_omop.studies import fold_models, model_use
-from pasc_omop.studies.adult import cohort as cohorts
-from pasc_omop.studies.adult import estimates, flags, population, report, scoring, validation
-from pasc_omop.studies.adult.coverage import Coverage
-from pasc_omop.studies.adult.features import joined
-from pasc_omop.studies.adult.model import AdultManifest, AdultModel, named_features
+from pasc_omop.methods.arrays import Integers
+from pasc_omop.methods.boosting import Features
+from pasc_omop.phenotyping import local_concepts
+from pasc_omop.phenotyping.coverage import Coverage
+from pasc_omop.phenotyping.layout import Scorer
+from pasc_omop.phenotyping.phenotype import (
+    Phenotype,
+    PhenotypeResult,
+    Training,
+    TrainingSet,
+    Validation,
+)
+from pasc_omop.reports.output import Provenance, Report
+from pasc_omop.studies.adult import (
+    cohort,
+    estimates,
+    features,
+    flags,
+    population,
+    truth,
+    validation,
+)
+from pasc_omop.studies.adult.features import WindowLayout
+from pasc_omop.studies.adult.model import AdultManifest, named_features
+from pasc_omop.studies.adult.report import accuracy, adult_report, headlines
 from pasc_omop.studies.adult.settings import AdultSettings
-from pasc_omop.studies.adult.training import select_features, train
-from pasc_omop.studies.provenance import describe_run
 
 logger = logging.getLogger(__name__)
 
 
-@dataclass(frozen=True)
-class AdultResult:
-    #: Exact counts, for use at the site.
-    people: int
-    probable: int
-    probable_uncoded: int
-    #: What summary.json holds. It has passed the disclosure gate.
-    summary: dict[str, Any]
-    #: The page, if a folder was given for it.
-    report: Path | None
+class Adult(Phenotype[AdultSettings, WindowLayout, AdultManifest]):
+    manifest_type = AdultManifest
+    people = "adults"
 
+    def build_cohort(self) -> Cohort:
+        return cohort.build_cohort(self.site, self.settings)
 
-def train_adults(
-    site: Site, run: Run, settings: AdultSettings, folder: Path, out: Path | None
-) -> AdultResult:
-    workspace, cohort = site.workspace, _begin(site, run, settings)
-    labels = cohorts.build_labels(site, settings)
-    if obstacle := cohorts.training_obstacle(labels, settings, site.settings.least_count):
-        raise InputError(f"{obstacle}\n{cohort.describe_attrition()}")
-    run.counts["labelled"] = labels.labelled
+    def build_labels(self) -> str | None:
+        self.workspace.create("adult/fold", **self.folds._asdict())
+        self._labels = cohort.build_labels(self.site, self.settings)
+        return cohort.training_obstacle(self._labels, self.settings, self.site.settings.least_count)
 
-    layouts = select_features(site, settings, labels)
-    # One pass over the events serves every fold.
-    packed = joined(layouts.values())
-    coverage = scoring.build_features(workspace, packed, layouts[NO_FOLD], settings)
-    training = train(site, settings, layouts, packed)
-    scoring.score_windows(run, packed, training.folds, coverage)
+    def select_features(self, folds: list[int]) -> dict[int, WindowLayout]:
+        logger.info("Rolling up concepts and selecting features")
+        layouts = features.select_features(self.site, self.settings, self._labels.labelled, folds)
+        self._targets = local_concepts.named(self.workspace, "adult/roll_up_target")
+        return layouts
 
-    folds = validation.folds_to_measure(labels, settings)
-    held_out = validation.held_out_scores(workspace, training, folds)
-    threshold = settings.threshold or validation.choose_threshold(held_out)
-    flags.build_bands(workspace, settings, least_score=0)
-    chosen = flags.choose_thresholds(workspace, settings, threshold)
-    thresholds = flags.in_force(settings, chosen, threshold)
-    tables = _flag(site, run, settings, cohort, coverage, threshold, thresholds)
-    tables += validation.describe_validation(site.gate, held_out, labels, threshold)
+    def adopt(self, manifests: Sequence[AdultManifest], packed: WindowLayout) -> list[str]:
+        model = manifests[0]
+        features.upload_targets(self.workspace, model.roll_up_targets, packed)
+        clashing = local_concepts.clashing(self.workspace, "adult/roll_up_target", manifests)
+        if clashing:
+            kept = [target for target in model.roll_up_targets if target not in clashing]
+            features.upload_targets(self.workspace, kept, packed)
+        self.workspace.create("adult/roll_up")
+        return [each.concept_name for each in model.features if each.concept_id in clashing]
 
-    filled_share = round(coverage.filled_share, 2)
-    cautions = gaps(site) + coverage.cautions(filled_share) + flags.cautions(thresholds)
-    provenance = describe_run(site, run, settings, cautions)
-    targets = model_use.named_concepts(workspace, "adult/roll_up_target")
-    new_concepts = sorted(workspace.read("adult/new_concept")["concept_id"])
-    manifest = AdultManifest(
-        synthetic=provenance.synthetic,
-        provenance={
-            **report.accuracy(tables),
-            "folds": settings.folds,
-            "folds_held_out": folds,
-            **provenance.shared(),
-        },
-        training_site=fold_models.training_site(site, run),
-        threshold=threshold,
-        flag_thresholds=thresholds,
-        detection=estimates.detection(by_name(tables)["prevalence"]),
-        definition=settings.definition,
-        filled_share=filled_share,
-        features=named_features(training.final.layout.concept_ids, targets),
-        new_concepts=named_features(new_concepts, targets),
-        roll_up_targets=targets.index.tolist(),
-        local_codes=model_use.local_codes(targets),
-    )
-    model, of_folds = AdultModel(manifest, training.final.booster), []
-    for layout, booster in training.folds:
-        own = {"features": named_features(layout.concept_ids, targets)}
-        of_folds.append(AdultModel(manifest.model_copy(update=own), booster))
-    fold_models.stage_fold_models(run, model, fold_models.FoldModels(site.settings.seed, of_folds))
-    tables.append(validation.describe_importance(site.gate, training, manifest))
-    results = report.adult_report(tables, provenance, settings, manifest, threshold, thresholds)
-    return _publish(run, results, out, model.saving(folder))
+    def build_features(self, packed: WindowLayout, own: WindowLayout) -> Coverage:
+        logger.info("Building each window's features")
+        features.build_vectors(self.workspace, packed, self.settings)
+        windows = self.workspace.fetch("adult/window_fill", masks=first_bits(len(own.features)))
+        study = windows[windows["window_index"] >= 0]
+        share = float(study["filled"].sum() / study["people"].sum())
+        self._thin = features.thin_windows(windows, share)
+        controls = [n for n in windows["window_index"] if n < 0 and n not in self._thin] or [-1]
+        self._history = range(min(controls), max(controls) + 1)
+        return Coverage(int(windows["people"].max()), share)
 
+    def training_set(self, packed: WindowLayout) -> TrainingSet:
+        windows = self.workspace.fetch("adult/training_window", words=packed.words)
+        if windows.groupby("labelled")["fold"].nunique().reindex([0, 1], fill_value=0).min() < 2:
+            raise InputError(
+                "Hardly anyone without a Long COVID code is observed in the same windows as the "
+                "labelled, so there is nobody to compare them with. Check observation_period, and "
+                "train on the whole CDM, not on an extract."
+            )
+        self._with_visit = windows.set_index("person_id")["with_visit"]
+        labels, fold = (windows[name].to_numpy(np.int64) for name in ("labelled", "fold"))
+        return TrainingSet(packed.unpack(windows), labels, fold)
 
-def score_adults(
-    site: Site, run: Run, settings: AdultSettings, model: AdultModel, out: Path | None
-) -> AdultResult:
-    workspace, manifest = site.workspace, model.manifest
-    settings = model_use.as_trained("adult", settings, manifest.definition)
-    run.settings["adult"] = settings.model_dump(mode="json")
-    cohort = _begin(site, run, settings)
-    if obstacle := cohort.obstacle:
-        raise InputError(f"{obstacle} Run `pasc-omop check`.\n{cohort.describe_attrition()}")
-    cohorts.build_labels(site, settings)
+    def boosting(self, inputs: Features, labels: Integers) -> dict[str, Any]:
+        parameters, sizes = self.settings.boosting.model_dump(), np.bincount(labels)
+        # The two groups weigh the same, as the paper's do.
+        weights = sizes.min() / sizes[labels]
+        return {"trees": parameters.pop("trees"), "parameters": parameters, "weights": weights}
 
-    folds = fold_models.find_fold_models(site, run, model)
-    models = [
-        scoring.Fitted(own.manifest.layout, own.booster)
-        for own in (folds.models if folds else [model])
-    ]
-    workspace.create("adult/fold", seed=folds.seed if folds else 0, folds=len(models))
-    packed = joined([manifest.layout, *(own.layout for own in models)])
-    unusable = scoring.build_roll_up(workspace, manifest, packed)
-    coverage = scoring.build_features(workspace, packed, manifest.layout, settings)
-    if coverage.is_below(settings.min_coverage, manifest.filled_share) and not run.trial:
-        raise InputError(
-            f"{coverage.comparison(manifest.filled_share)} To score all the same, lower "
-            "adult.min_coverage."
+    def score(self, scorer: Scorer[WindowLayout]) -> None:
+        workspace, words = self.workspace, scorer.packed.words
+        workspace.create("adult/vector", words=words)
+        scoring = partial(_with_score, scorer)
+        workspace.map_batches("adult/vector", scoring, "adult/vector_score", "Scoring")
+        workspace.create("adult/window_score", words=words, thin_windows=self._thin)
+        workspace.drop("adult/window_vector", "adult/vector", "adult/vector_score")
+        workspace.create("adult/matched_score")
+
+    def validate(self, training: Training[WindowLayout]) -> Validation:
+        site, settings, labels = self.site, self.settings, self._labels
+        large = min(labels.labelled, labels.uncoded) >= settings.holdout_labelled * settings.folds
+        folds = 1 if large else settings.folds
+        held_out = self.workspace.fetch("adult/held_out_score", folds=folds)
+        held_out = held_out.join(self._with_visit, on="person_id")
+        threshold = settings.threshold or validation.choose_threshold(held_out)
+        tables = validation.describe_validation(site.gate, held_out, labels, threshold)
+        flags.build_bands(self.workspace, settings, least_score=0)
+        chosen = flags.choose_thresholds(self.workspace, settings, threshold)
+        compared = population.compare_with_history(site, threshold, ("equal_windows", "coded"))
+        new_concepts = sorted(self.workspace.read("adult/new_concept")["concept_id"])
+        return Validation(
+            [*tables, validation.describe_importance(site, training, self._targets)],
+            {**accuracy(tables), "folds": settings.folds, "folds_held_out": folds},
+            {
+                "threshold": threshold,
+                "flag_thresholds": flags.in_force(settings, chosen, threshold),
+                "detection": estimates.detection(compared),
+                "new_concepts": named_features(new_concepts, self._targets),
+                "roll_up_targets": self._targets.index.tolist(),
+                "local_codes": local_concepts.local_codes(self._targets),
+            },
         )
-    scoring.score_windows(run, packed, models, coverage)
 
-    threshold = settings.threshold or manifest.threshold
-    thresholds = flags.in_force(settings, manifest.flag_thresholds, threshold)
-    flags.build_bands(workspace, settings, least_score=min(thresholds.values(), default=1))
-    tables = _flag(site, run, settings, cohort, coverage, threshold, thresholds)
-    cautions = [
-        *gaps(site),
-        *model_use.clash_cautions(unusable),
-        *coverage.cautions(manifest.filled_share),
-        *fold_models.in_sample_cautions(site, run, model, folds),
-        *flags.cautions(manifest.flag_thresholds),
-    ]
-    provenance = describe_run(site, run, settings, cautions)
-    results = report.adult_report(tables, provenance, settings, manifest, threshold, thresholds)
-    return _publish(run, results, out)
+    def describe_features(self, layout: WindowLayout) -> dict[str, Any]:
+        return {"features": named_features(layout.features, self._targets)}
+
+    def _thresholds(self, manifest: AdultManifest) -> tuple[float, flags.Thresholds]:
+        threshold = self.settings.threshold or manifest.threshold
+        return threshold, flags.in_force(self.settings, manifest.flag_thresholds, threshold)
+
+    def stage(self, run: Run, manifest: AdultManifest, scorer: Scorer[Any]) -> list[Released]:
+        workspace, (threshold, by_band) = self.workspace, self._thresholds(manifest)
+        run.settings["model"] |= {"threshold": threshold, "flag_thresholds": by_band}
+        flags.build_bands(workspace, self.settings, least_score=min(by_band.values(), default=1))
+        flags.flag_windows(workspace, by_band)
+        run.stage("adult_score", f"(\n{workspace.render('adult/study_score')}\n)")
+        run.stage("adult_person", workspace.table("adult/person_score"))
+        counts = flags.count_flags(workspace, self.settings, self._history)
+        run.counts["labelled"], run.counts["probable"] = self._labels.labelled, counts["probable"]
+        run.counts["probable_undiagnosed"] = counts["probable_uncoded"]
+        return population.describe_population(self.site, threshold, counts)
+
+    def cautions(self, manifest: AdultManifest) -> list[str]:
+        thin = (
+            "Some historical windows are much emptier than the study's, as if the records began "
+            "after the observation periods do. They are not used as controls."
+        )
+        return [thin] * bool(self._thin) + flags.cautions(manifest.flag_thresholds)
+
+    def report(
+        self, tables: list[Released], provenance: Provenance, manifest: AdultManifest
+    ) -> Report:
+        thresholds = self._thresholds(manifest)
+        return adult_report(tables, provenance, self.settings, manifest, *thresholds)
+
+    headlines = staticmethod(headlines)
+
+    @classmethod
+    def demo_answer(
+        cls, trained: PhenotypeResult, scored: PhenotypeResult, db: Path, truth_file: Path
+    ) -> str:
+        area, lower, upper = astuple(truth.uncoded_auroc(db, truth_file))
+        return (
+            "A model trained at one hospital finds another's uncoded patients: its AUROC against "
+            f"the simulator's truth is {area:.2f} ({lower:.2f} to {upper:.2f})."
+        )
 
 
-def _begin(site: Site, run: Run, settings: AdultSettings) -> Cohort:
-    run.versions["XGBoost"] = xgboost.__version__
-    site.build()
-    return cohorts.build_cohort(site, settings)
-
-
-def _flag(
-    site: Site,
-    run: Run,
-    settings: AdultSettings,
-    cohort: Cohort,
-    coverage: Coverage,
-    threshold: float,
-    thresholds: flags.Thresholds,
-) -> list[Released]:
-    """Flag the scored windows, stage the results, and describe them."""
-    workspace = site.workspace
-    logger.info("Flagging and summarising the scores")
-    flags.flag_windows(workspace, thresholds)
-    stage_cohorts(run, cohort)
-    run.stage("adult_score", f"(\n{workspace.render('adult/study_score')}\n)")
-    run.stage("adult_person", workspace.table("adult/person_score"))
-    counts = flags.count_flags(workspace, settings, coverage.historical_windows)
-    run.counts |= {name: counts[name] for name in ("probable", "probable_uncoded")}
-    described = population.describe_population(site, threshold, counts)
-    return [cohort.released_attrition(site.gate), *described]
-
-
-def _publish(
-    run: Run, results: Report, out: Path | None, saving: AbstractContextManager[None] | None = None
-) -> AdultResult:
-    run.settings["model"] = {
-        "run_id": results.figures["model_run_id"],
-        **{name: results.figures[name] for name in ("threshold", "flag_thresholds")},
-    }
-    # Rendered first, so that nothing is left to fail between the model and its scores.
-    page = model_use.publish(run, results, results.render() if out else {}, out, saving)
-    counts = (run.counts[name] for name in ("adult_cohort", "probable", "probable_uncoded"))
-    people, probable, uncoded = counts
-    return AdultResult(people, probable, uncoded, results.summary, page)
+def _with_score(scorer: Scorer[WindowLayout], vectors: pa.Table) -> pa.Table:
+    return vectors.append_column("score", pa.array(scorer.probabilities(vectors)[:, 1]))

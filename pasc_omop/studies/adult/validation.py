@@ -1,115 +1,93 @@
 """How the model did on people it never saw, and what it leans on, as released tables."""
 
-from dataclasses import asdict, astuple
+from dataclasses import asdict
 
 import numpy as np
 import pandas as pd
 
-from pasc_omop.database.workspace import Workspace
+from pasc_omop.clinical.site import Site
 from pasc_omop.disclosure import Declaration, Gate, Released
-from pasc_omop.methods.evaluation import Scores, auroc, youden_threshold
-from pasc_omop.reports.rates import GROUPS, OUTCOMES, outcomes_at, with_rates
+from pasc_omop.methods.boosting import NO_FOLD, shap_values
+from pasc_omop.methods.evaluation import youden_threshold
+from pasc_omop.phenotyping import evaluation
+from pasc_omop.phenotyping.evaluation import AUROC, GROUPS, OUTCOMES
+from pasc_omop.phenotyping.phenotype import Training
 from pasc_omop.studies.adult.cohort import Labels
-from pasc_omop.studies.adult.features import BASIC_FEATURES
-from pasc_omop.studies.adult.model import AdultManifest
+from pasc_omop.studies.adult.features import BASIC_FEATURES, WindowLayout
+from pasc_omop.studies.adult.model import named_features
 from pasc_omop.studies.adult.population import GROUPINGS
-from pasc_omop.studies.adult.settings import AdultSettings
-from pasc_omop.studies.adult.training import Training
 
-_AUROC = ("auroc", "auroc_lower", "auroc_upper")
+#: Exact SHAP values are dear, and their means settle long before this many people.
+_SHAP_PEOPLE = 4000
+_BY_GROUP = ("unit", "grouping", "group")
+_BOTH = ("people_with", "people_without")
 
 _LABELS = Declaration("labels", counts=("labelled", "set_aside", "uncoded"))
-_DISCRIMINATION = Declaration(
-    "discrimination", ("unit", "grouping", "group"), OUTCOMES, dict.fromkeys(_AUROC, GROUPS)
-)
+_DISCRIMINATION = Declaration("discrimination", _BY_GROUP, OUTCOMES, dict.fromkeys(AUROC, GROUPS))
 _THRESHOLDS = Declaration("thresholds", ("unit", "threshold"), OUTCOMES)
 _IMPORTANCE = Declaration(
-    "importance",
-    labels=("feature", "name"),
-    counts=("people_with", "people_without"),
-    statistics={
-        "mean_absolute_shap": ("people_with", "people_without"),
-        "direction": ("people_with", "people_without"),
-    },
+    "importance", ("feature", "name"), _BOTH, {"mean_absolute_shap": _BOTH, "direction": _BOTH}
 )
 
 
-def folds_to_measure(labels: Labels, settings: AdultSettings) -> int:
-    large = min(labels.labelled, labels.uncoded) >= settings.holdout_labelled * settings.folds
-    return 1 if large else settings.folds
-
-
-def held_out_scores(workspace: Workspace, training: Training, folds: int) -> pd.DataFrame:
-    """Return the training people of the first `folds` folds. The rows stay at the site."""
-    scores = workspace.fetch("adult/held_out_score", folds=folds)
-    return scores.join(training.with_visit, on="person_id")
-
-
-def _people(held_out: pd.DataFrame) -> pd.DataFrame:
-    """Return each person with their highest score, which is what the threshold is applied to."""
-    return held_out.assign(score=held_out["max_score"])
-
-
-def _split(rows: pd.DataFrame) -> tuple[Scores, Scores]:
-    labelled = rows["labelled"] == 1
-    return rows["score"][labelled].to_numpy(), rows["score"][~labelled].to_numpy()
-
-
-def choose_threshold(held_out: pd.DataFrame) -> float:
-    return youden_threshold(*_split(_people(held_out)))
-
-
-def describe_validation(
-    gate: Gate, windows: pd.DataFrame, labels: Labels, threshold: float
-) -> list[Released]:
-    people = _people(windows)
-    units = {
-        "person": people,
+def _predictions(held_out: pd.DataFrame) -> dict[str, pd.DataFrame]:
+    """Return the rows of each unit. The threshold is applied to a person's highest score."""
+    windows = held_out.assign(case=held_out["labelled"] == 1)
+    return {
+        "person": windows.assign(score=windows["max_score"]),
         "window": windows,
         "window_with_visit": windows[windows["with_visit"]],
     }
-    groups = [(unit, "All", "All", rows) for unit, rows in units.items()] + [
-        ("person", name, str(group), rows)
+
+
+def choose_threshold(held_out: pd.DataFrame) -> float:
+    return youden_threshold(*evaluation.cases_and_controls(_predictions(held_out)["person"]))
+
+
+def describe_validation(
+    gate: Gate, held_out: pd.DataFrame, labels: Labels, threshold: float
+) -> list[Released]:
+    units = _predictions(held_out)
+    overall: evaluation.Groups = {(unit, "All", "All"): rows for unit, rows in units.items()}
+    groups = overall | {
+        ("person", name, str(group)): rows
         for column, name in GROUPINGS.items()
-        for group, rows in people.groupby(column)
-    ]
-    discrimination = pd.concat(
-        outcomes_at(*_split(rows), np.array([threshold]))
-        .drop(columns="threshold")
-        .assign(unit=unit, grouping=grouping, group=group)
-        .assign(**dict(zip(_AUROC, astuple(auroc(*_split(rows))), strict=True)))
-        for unit, grouping, group, rows in groups
-    )
+        for group, rows in units["person"].groupby(column)
+    }
+    found = evaluation.outcomes(groups, _BY_GROUP, np.array([threshold]))
+    found = found.merge(evaluation.areas(groups, _BY_GROUP))[_DISCRIMINATION.columns]
     grid = np.unique([*np.arange(100) / 100, *np.arange(991, 1000) / 1000, threshold])
-    thresholds = pd.concat(
-        outcomes_at(*_split(rows), grid).assign(unit=unit) for unit, rows in units.items()
-    )
+    thresholds = evaluation.outcomes(overall, _BY_GROUP, grid)[_THRESHOLDS.columns]
     return [
         gate.release(_LABELS, pd.DataFrame([asdict(labels)])),
-        with_rates(gate.release(_DISCRIMINATION, discrimination)),
-        with_rates(gate.release(_THRESHOLDS, thresholds)),
+        evaluation.with_rates(gate.release(_DISCRIMINATION, found)),
+        evaluation.with_rates(gate.release(_THRESHOLDS, thresholds)),
     ]
 
 
-def describe_importance(gate: Gate, training: Training, manifest: AdultManifest) -> Released:
+def describe_importance(
+    site: Site, training: Training[WindowLayout], concepts: pd.DataFrame
+) -> Released:
     """Return the paper's Table 1. `direction` is the mean SHAP value where a feature is present.
 
     Age is "present" above its median; a visit bin, above the lowest.
     """
-    inputs, contributions = training.inputs, training.contributions
-    present = inputs > 0
-    present["age_bin"] = inputs["age_bin"] > inputs["age_bin"].median()
-    names = [*BASIC_FEATURES.values(), *(feature.concept_name for feature in manifest.features)]
+    layout, people = training.layouts[NO_FOLD], pd.Series(range(len(training.rows.labels)))
+    drawn = people.sample(min(len(people), _SHAP_PEOPLE), random_state=site.settings.seed)
+    values = training.inputs(drawn.to_numpy(), NO_FOLD)
+    inputs = pd.DataFrame(np.asarray(values), columns=layout.columns)
+    shap = pd.DataFrame(shap_values(training.boosters[NO_FOLD], values), columns=layout.columns)
+    present = (inputs > 0).assign(age_bin=inputs["age_bin"] > inputs["age_bin"].median())
+    names = [feature.concept_name for feature in named_features(layout.features, concepts)]
     table = pd.DataFrame(
         {
-            "feature": inputs.columns,
-            "name": names,
+            "feature": layout.columns,
+            "name": [*BASIC_FEATURES.values(), *names],
             "people_with": present.sum(),
             "people_without": (~present).sum(),
-            "mean_absolute_shap": contributions.abs().mean(),
-            "direction": contributions.where(present).mean(),
+            "mean_absolute_shap": shap.abs().mean(),
+            "direction": shap.where(present).mean(),
         }
     )
-    return gate.release(
-        _IMPORTANCE, table.sort_values("mean_absolute_shap", ascending=False, kind="stable")
-    )
+    ranked = table.sort_values("mean_absolute_shap", ascending=False, kind="stable")
+    return site.gate.release(_IMPORTANCE, ranked)

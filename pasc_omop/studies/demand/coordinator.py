@@ -3,6 +3,9 @@
 from dataclasses import replace
 from typing import Any, TypeVar
 
+from pasc_omop.analyses import classes
+from pasc_omop.analyses.plan import Plan
+from pasc_omop.analyses.study import Findings
 from pasc_omop.disclosure import Gate
 from pasc_omop.errors import InputError
 from pasc_omop.methods import latent_classes, transfer
@@ -10,9 +13,6 @@ from pasc_omop.methods.network import Arrays, Conversation, Request, together
 from pasc_omop.studies.demand import description, effects
 from pasc_omop.studies.demand.design import Design
 from pasc_omop.studies.demand.site import COHORT
-from pasc_omop.studies.multisite import classes
-from pasc_omop.studies.multisite.plan import Plan
-from pasc_omop.studies.multisite.study import Findings
 
 _Result = TypeVar("_Result")
 

@@ -5,14 +5,14 @@ from itertools import product
 import numpy as np
 import pandas as pd
 
+from pasc_omop.analyses.classes import share_table
+from pasc_omop.analyses.labels import ALL_SITES
+from pasc_omop.analyses.slots import read_slots
 from pasc_omop.disclosure import Declaration, Gate, Released
 from pasc_omop.methods.network import Arrays
 from pasc_omop.reports.shares import with_share
 from pasc_omop.studies.demand.design import Design
 from pasc_omop.studies.demand.settings import SEVERITIES
-from pasc_omop.studies.multisite.classes import share_table
-from pasc_omop.studies.multisite.labels import ALL_SITES
-from pasc_omop.studies.multisite.slots import read_slots
 
 _ARMS = ("comparator", "infected")
 #: The paper's Table 1 lists five.

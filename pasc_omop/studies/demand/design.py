@@ -5,11 +5,11 @@ from datetime import date, timedelta
 
 import pandas as pd
 
+from pasc_omop.analyses.labels import AGE_GROUPS, ETHNIC_GROUPS
+from pasc_omop.analyses.plan import Plan
 from pasc_omop.errors import InputError
 from pasc_omop.methods.transfer import TransferPlan
 from pasc_omop.studies.demand.settings import VISIT_OUTCOMES, DemandSettings
-from pasc_omop.studies.multisite.labels import AGE_GROUPS, ETHNIC_GROUPS
-from pasc_omop.studies.multisite.plan import Plan
 
 
 @dataclass(frozen=True)

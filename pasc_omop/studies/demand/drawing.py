@@ -2,8 +2,8 @@
 
 from collections.abc import Mapping
 
+from pasc_omop.analyses.plan import Plan
 from pasc_omop.disclosure import Released
-from pasc_omop.studies.multisite.plan import Plan
 
 
 def draw(plan: Plan, tables: Mapping[str, Released]) -> dict[str, str]:

@@ -2,6 +2,7 @@
 
 import logging
 
+from pasc_omop.analyses.plan import Plan
 from pasc_omop.clinical.code_groups import CHRONIC_LOOKBACK, CodeGroups, build_grouped_diagnoses
 from pasc_omop.clinical.cohorts import Cohort
 from pasc_omop.clinical.obesity import build_obesity
@@ -10,7 +11,6 @@ from pasc_omop.database.bits import bit_table, words_for
 from pasc_omop.database.templates import Name
 from pasc_omop.studies.demand.design import Design
 from pasc_omop.studies.demand.settings import CHRONIC_DAY_BINS, VISIT_OUTCOMES
-from pasc_omop.studies.multisite.plan import Plan
 
 logger = logging.getLogger(__name__)
 

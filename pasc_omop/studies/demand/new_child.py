@@ -8,15 +8,22 @@ import numpy as np
 import pandas as pd
 from scipy.special import softmax
 
+from pasc_omop.analyses.labels import ALL_SITES
 from pasc_omop.errors import InputError, did_you_mean
-from pasc_omop.files import MEGABYTE, read_text
-from pasc_omop.studies.multisite.labels import ALL_SITES
+from pasc_omop.files import MEGABYTE, PathLike, read_text
 
 #: Stands in for a count that the gate withheld.
 _A_FEW = 2
 
 
-def class_probabilities(out: Path, conditions: Iterable[str], site: str | None) -> dict[int, float]:
+def demand_class(
+    out: PathLike, conditions: Iterable[str], *, site: str | None = None
+) -> dict[int, float]:
+    """Return the probability of each class for a new child, from a demand report's folder.
+
+    `conditions` are names from class_conditions.csv. The classes' shares are those of `site`.
+    """
+    out = Path(out)
     items, shares = (
         pd.read_csv(
             StringIO(read_text(out / f"{name}.csv", "demand report's table", limit=10 * MEGABYTE)),

@@ -7,6 +7,9 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from pasc_omop.analyses.classes import Patterns, read_model
+from pasc_omop.analyses.slots import fill_slots, released_counts
+from pasc_omop.analyses.study import SitePart
 from pasc_omop.database.bits import unpack_bits, words_for
 from pasc_omop.database.results import Run
 from pasc_omop.database.templates import Name
@@ -18,9 +21,6 @@ from pasc_omop.methods.transfer import STATISTICS, Cells, TransferSite
 from pasc_omop.studies.demand.design import Design
 from pasc_omop.studies.demand.extract import MEMBERS
 from pasc_omop.studies.demand.settings import SEVERITIES
-from pasc_omop.studies.multisite.classes import Patterns, read_model
-from pasc_omop.studies.multisite.slots import fill_slots, released_counts
-from pasc_omop.studies.multisite.study import SitePart
 
 COHORT = "children"
 

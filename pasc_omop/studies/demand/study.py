@@ -2,12 +2,12 @@
 
 from pathlib import Path
 
+from pasc_omop.analyses.classes import SEARCH_STATISTICS, classes_headline
+from pasc_omop.analyses.slots import is_slot
+from pasc_omop.analyses.study import MultiSiteStudy
 from pasc_omop.methods.transfer import OPEN_SLOTS, STATISTICS
 from pasc_omop.studies.demand import coordinator, drawing, extract, site
 from pasc_omop.studies.demand.design import Design
-from pasc_omop.studies.multisite.classes import SEARCH_STATISTICS
-from pasc_omop.studies.multisite.slots import is_slot
-from pasc_omop.studies.multisite.study import MultiSiteStudy
 
 _TRANSFER = (
     "Masked: the coefficients of each outcome's model, weighted. Open: for each class that is "
@@ -33,6 +33,8 @@ STUDY = MultiSiteStudy(
         "with each characteristic, and each class's covariate balance and overlap.",
     },
     is_open=lambda name: is_slot(name) or name in OPEN_SLOTS,
+    headline=classes_headline,
+    planned=lambda own: own.planned(),
     template=Path(__file__).with_name("report.html.j2"),
     draw=drawing.draw,
     check_site=lambda plan, own: Design.of(plan).require_as_strict(own),

@@ -1,1 +1,12 @@
-"""Which children probably have PASC or MIS-C (Lorman et al., 2023)."""
+"""Lorman et al. (2023)."""
+
+from pasc_omop.registry import Study
+
+STUDY = Study(
+    name="pediatric",
+    kind="phenotype",
+    question="Which children probably have PASC or MIS-C?",
+    settings=f"{__name__}.settings:PediatricSettings",
+    code=f"{__name__}.study:Pediatric",
+    place=2,
+)

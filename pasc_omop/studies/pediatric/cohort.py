@@ -2,15 +2,11 @@
 
 import logging
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 from pasc_omop.clinical.cohorts import Cohort
 from pasc_omop.clinical.site import Site
+from pasc_omop.phenotyping.phenotype import Folds
 from pasc_omop.studies.pediatric.settings import DIAGNOSES, Diagnosis, PediatricSettings
-
-if TYPE_CHECKING:
-    # `check` and `cohorts` build this cohort too, and need not import XGBoost.
-    from pasc_omop.studies.pediatric.model import PediatricFolds
 
 logger = logging.getLogger(__name__)
 
@@ -21,10 +17,8 @@ _IMPUTED_DAYS = {"least_days": 28, "most_days": 90}
 _FIRST_YEAR = 2020
 
 
-def build_cohort(
-    site: Site, settings: PediatricSettings, folds: "PediatricFolds | None" = None
-) -> Cohort:
-    """Make pediatric/member. Children fall into a saved model's `folds`, or else the settings'."""
+def build_cohort(site: Site, settings: PediatricSettings, folds: Folds) -> Cohort:
+    """Make pediatric/member."""
     logger.info("Building the pediatric cohort")
     workspace, values = site.workspace, settings.model_dump(exclude={"grid"})
     imputed = settings.index_rule == "paper"
@@ -45,9 +39,7 @@ def build_cohort(
     ]
     reached = workspace.table("pediatric/reached")
     cohort = Cohort.counted(workspace, COHORT_ID, "pediatric", reached, criteria)
-    values["fold_seed"] = site.settings.seed
-    if folds:
-        values |= {"fold_seed": folds.seed, "folds": len(folds.models)}
+    values |= folds._asdict()
     workspace.create("pediatric/member", cohort=cohort.rows, first_year=_FIRST_YEAR, **values)
     return cohort
 
@@ -90,9 +82,3 @@ class Labels:
                 "extract of children with PASC."
             )
         return None
-
-
-def obstacles(site: Site, cohort: Cohort, settings: PediatricSettings) -> dict[str, str | None]:
-    """Say, for each command, why it cannot run on this cohort, or None."""
-    too_few = Labels.counted(site, settings).obstacle
-    return {"pediatric score": cohort.obstacle, "pediatric train": cohort.obstacle or too_few}

@@ -13,8 +13,8 @@ from scipy import sparse
 from pasc_omop.database.bits import bit_table, unpack_bits, words_for
 from pasc_omop.database.templates import Name
 from pasc_omop.database.workspace import Workspace
-from pasc_omop.methods.arrays import Integers
 from pasc_omop.methods.boosting import Sparse
+from pasc_omop.phenotyping.layout import Layout
 from pasc_omop.studies.pediatric.settings import Definition, Domain, PediatricSettings
 
 #: The paper's seven kinds of visit, in the order of visit_day.sql.
@@ -52,11 +52,10 @@ class Cut:
 
 
 @dataclass(frozen=True)
-class Layout:
+class ChildLayout(Layout[Cut]):
     """The model's inputs: demographics, counts by window, then a flag for each window and cut."""
 
     definition: Definition
-    cuts: Sequence[Cut]
     sites: Sequence[str] = ()
 
     @cached_property
@@ -88,17 +87,13 @@ class Layout:
         flags = [
             (f"{cut.domain}_{cut.concept_id}_{window}", f"{cut.concept_name}, {days}", cut.domain)
             for window, days in enumerate(self._windows)
-            for cut in self.cuts
+            for cut in self.features
         ]
         return pd.DataFrame([*self._plain, *flags], columns=["feature", "description", "family"])
 
     @property
     def columns(self) -> list[str]:
         return self.inputs["feature"].tolist()
-
-    def positions(self, narrower: "Layout") -> Integers:
-        """Return where each input of a layout with fewer cuts is in this one."""
-        return np.asarray(pd.Index(self.columns).get_indexer(pd.Index(narrower.columns)))
 
     def unpack(self, vectors: pa.Table) -> Sparse:
         """Return the matrix of some rows of pediatric/vector, of which there is at least one."""
@@ -112,9 +107,9 @@ class Layout:
         return sparse.csr_array(sparse.vstack(blocks, format="csr"))
 
     def _flags(self, rows: pa.Table, window: int) -> Sparse:
-        words = range(words_for(len(self.cuts)))
+        words = range(words_for(len(self.features)))
         packed = pa.table({f"word_{n}": rows[f"word_{n}_{window}"] for n in words})
-        flags = unpack_bits(packed, len(self.cuts))
+        flags = unpack_bits(packed, len(self.features))
         # numpy finds what is true in one flat run of booleans far faster than scipy would.
         row, cut = np.unravel_index(np.flatnonzero(flags.view(np.bool_)), flags.shape)
         pairs = row.astype(np.int32), cut.astype(np.int32)
@@ -143,14 +138,18 @@ def upload_cuts(workspace: Workspace, cuts: Sequence[Cut], without: Collection[i
 
 
 def build_vectors(
-    workspace: Workspace, layout: Layout, without: Collection[int] = (), *, training: bool = False
+    workspace: Workspace,
+    layout: ChildLayout,
+    without: Collection[int] = (),
+    *,
+    training: bool = False,
 ) -> None:
     """Make pediatric/vector.
 
     In `training`, pediatric/ancestry has been made, and saves a scan of concept_ancestor.
     """
-    words = words_for(len(layout.cuts))
-    upload_cuts(workspace, layout.cuts, without)
+    words = words_for(len(layout.features))
+    upload_cuts(workspace, layout.features, without)
     workspace.create("pediatric/concept_bit", words=words, training=training)
     workspace.create(
         "pediatric/vector",
@@ -162,18 +161,6 @@ def build_vectors(
     )
 
 
-def filled_share(workspace: Workspace, packed: Layout, cuts: Collection[Cut]) -> float:
-    """Return the share of the rows of pediatric/vector, which are `packed`, with any of `cuts`."""
-    bits = bit_table(range(len(packed.cuts))).drop_columns("id")
-    wanted = bits.filter(pa.array([cut in cuts for cut in packed.cuts], pa.bool_()))
-    found = workspace.fetch_row(
-        "pediatric/with_any_cut",
-        masks=[sum(word.to_pylist()) for word in wanted.columns],
-        edges=packed.definition.window_edges,
-    )
-    return int(found["filled"]) / int(found["children"])
-
-
-def read_matrix(workspace: Workspace, layout: Layout) -> Sparse:
+def read_matrix(workspace: Workspace, layout: ChildLayout) -> Sparse:
     """Return every child's inputs, in the order of their numbers."""
     return layout.unpack(workspace.export("pediatric/vector").sort_by("child"))

@@ -1,21 +1,12 @@
 """The pediatric model: what another site needs in order to build its features and score them."""
 
-from collections.abc import Iterator
 from typing import ClassVar, Literal
 
-import numpy as np
-import xgboost
-from numpy.typing import NDArray
 from pydantic import Field, field_validator
 
-from pasc_omop.methods.boosting import Sparse, shap_values
-from pasc_omop.studies.fold_models import FoldModels
-from pasc_omop.studies.model_folder import Manifest, Model
-from pasc_omop.studies.pediatric.features import Cut, Layout
-from pasc_omop.studies.pediatric.settings import Definition, Diagnosis
-
-#: Each child's SHAP values are dense, and there are thousands of them.
-_EXPLAINED_AT_ONCE = 1000
+from pasc_omop.phenotyping.model_folder import Manifest
+from pasc_omop.studies.pediatric.features import ChildLayout, Cut
+from pasc_omop.studies.pediatric.settings import DIAGNOSES, Definition, Diagnosis
 
 
 class PediatricManifest(Manifest):
@@ -26,10 +17,6 @@ class PediatricManifest(Manifest):
     index_rule: Literal["first_test", "paper"]
     cuts: list[Cut]
     sites: list[str]
-    #: The share of the training site's children with an event under any cut.
-    filled_share: float = Field(ge=0, le=1)
-    #: VOCABULARY:CODE of each local id among the cuts.
-    local_codes: dict[int, str]
 
     @field_validator("definition", mode="before")
     @classmethod
@@ -40,22 +27,26 @@ class PediatricManifest(Manifest):
         return definition
 
     @property
-    def layout(self) -> Layout:
-        return Layout(self.definition, self.cuts, self.sites)
+    def layout(self) -> ChildLayout:
+        return ChildLayout(self.cuts, self.definition, self.sites)
 
-    def columns(self) -> list[str]:
-        return self.layout.columns
-
-
-PediatricModel = Model[PediatricManifest]
-PediatricFolds = FoldModels[PediatricManifest]
-
-
-def explained(
-    booster: xgboost.Booster, inputs: Sparse
-) -> Iterator[tuple[slice, NDArray[np.float32]]]:
-    """Yield some rows and their SHAP values: (rows, outcomes, features), each against no PASC."""
-    for first in range(0, inputs.shape[0], _EXPLAINED_AT_ONCE):
-        rows = slice(first, first + _EXPLAINED_AT_ONCE)
-        found = shap_values(booster, inputs[rows])
-        yield rows, found.reshape(len(found), -1, inputs.shape[1])
+    @property
+    def cautions(self) -> list[str]:
+        found = [
+            f"The training site had too few children with {label} to model it. They were left out "
+            f"of training, and p_{name} is 0 for everyone, which does not rule it out."
+            for name, label in DIAGNOSES.items()
+            if name not in self.classes
+        ]
+        if not self.cuts:
+            found.append(
+                "The scan found no significant cut, so the model has only counts of care and "
+                "demographics. It measures how much care a child had, not for what."
+            )
+        if self.index_rule == "paper":
+            found.append(
+                "The model was trained with the paper's index dates, which give the label away. "
+                "Its accuracy is overstated, and its scores are not fit for finding undiagnosed "
+                "children."
+            )
+        return found

@@ -5,11 +5,12 @@ from pathlib import Path
 from typing import Any
 
 from pasc_omop.disclosure import Released
+from pasc_omop.phenotyping.baselines import MODELS
+from pasc_omop.phenotyping.phenotype import PhenotypeResult
 from pasc_omop.reports.output import Provenance, Report, by_name
 from pasc_omop.studies.pediatric.features import FAMILIES
 from pasc_omop.studies.pediatric.model import PediatricManifest
 from pasc_omop.studies.pediatric.settings import DIAGNOSES, PediatricSettings
-from pasc_omop.studies.pediatric.training import MODELS
 
 #: The model and the outcome that a figure is for, unless its name says otherwise.
 _HEADLINE = ("xgboost", "any")
@@ -28,6 +29,22 @@ def accuracy(tables: list[Released]) -> dict[str, Any]:
         if not qualifiers:
             figures["auroc_interval"] = [row["auroc_lower"], row["auroc_upper"]]
     return figures
+
+
+def headlines(result: PhenotypeResult) -> list[str]:
+    summary, lines = result.summary, []
+    if unfinished := result.counts["unfinished"]:
+        left_out = (
+            "" if summary["settings"]["keep_unfinished"] else ", and are not among the flagged"
+        )
+        lines.append(f"{unfinished:,} have unfinished windows{left_out}.")
+    if "aupr" in summary:
+        lines.append(
+            f"For any PASC, on children not trained on: AUPR {summary['aupr']} "
+            f"(share of cases {summary['case_share']:.3f}; {summary['aupr_counts_only']} from "
+            f"counts alone), AUROC {summary['auroc']}."
+        )
+    return lines
 
 
 def pediatric_report(
@@ -53,7 +70,6 @@ def pediatric_report(
         **(accuracy(tables) if "discrimination" in named else {}),
         "classes": list(manifest.classes),
         "cuts": len(manifest.cuts),
-        "model_run_id": manifest.provenance.get("run_id"),
     }
     outcomes = {"any": "Any PASC", **{str(n): DIAGNOSES[n] for n in manifest.classes[1:]}}
     return Report(

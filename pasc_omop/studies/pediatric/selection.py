@@ -8,9 +8,11 @@ import pandas as pd
 from pasc_omop.clinical.site import Site
 from pasc_omop.database.workspace import Workspace
 from pasc_omop.methods.arrays import Flags, Floats
+from pasc_omop.methods.threads import side_by_side
 from pasc_omop.methods.tree_scan import Hierarchy, RolledUp, scan_counts
-from pasc_omop.studies.model_use import LAST_SHARED_CONCEPT_ID
-from pasc_omop.studies.pediatric.settings import PAPER_CHILDREN, Domain, PediatricSettings
+from pasc_omop.phenotyping.local_concepts import LAST_SHARED_CONCEPT_ID
+from pasc_omop.studies.pediatric.features import Cut
+from pasc_omop.studies.pediatric.settings import DOMAINS, PAPER_CHILDREN, Domain, PediatricSettings
 
 #: The vocabularies whose concepts may be parents in each domain's hierarchy.
 VOCABULARIES: dict[Domain, tuple[str, ...]] = {
@@ -108,3 +110,28 @@ class Tree:
         )
         # Whatever the scan counts, the least count is of children.
         return cuts.assign(children=cuts["node"].map(by_person.set_index("node")["total"]))
+
+
+def select_cuts(
+    site: Site, settings: PediatricSettings, children: pd.DataFrame, folds: list[int]
+) -> pd.DataFrame:
+    """Return the cuts chosen with each fold `held_out`. `children` has `label` -1 if set aside."""
+    label, fold = children["label"].to_numpy(), children["fold"].to_numpy()
+    followed = children["followed"].to_numpy(bool)
+
+    def scan(domain: Domain) -> pd.DataFrame:
+        tree = Tree.read(site, settings, domain, len(children))
+        found = side_by_side(
+            lambda held_out: tree.select(label > 0, followed, (label >= 0) & (fold != held_out)),
+            folds,
+            f"Scanning the {domain}s",
+        )
+        return pd.concat(cuts.assign(domain=domain, held_out=n) for n, cuts in found.items())
+
+    build_hierarchies(site.workspace)
+    return pd.concat(map(scan, DOMAINS), ignore_index=True)
+
+
+def cuts_in(rows: pd.DataFrame) -> list[Cut]:
+    columns = rows.reindex(columns=["domain", "concept_id", "name"], fill_value="")
+    return sorted({Cut(d, int(id_), name) for d, id_, name in columns.itertuples(index=False)})

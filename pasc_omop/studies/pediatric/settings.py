@@ -7,6 +7,7 @@ from typing import Annotated, Literal, Self, get_args
 from pydantic import Field, model_validator
 
 from pasc_omop.options import Options
+from pasc_omop.phenotyping.settings import PhenotypeSettings
 
 Domain = Literal["condition", "test", "procedure", "drug"]
 DOMAINS: tuple[Domain, ...] = get_args(Domain)
@@ -47,7 +48,7 @@ class Grid(Options):
     colsample_bytree: tuple[Share, ...] = Field((0.7,), min_length=1)
 
 
-class PediatricSettings(Definition):
+class PediatricSettings(PhenotypeSettings, Definition):
     start: date = Field(date(2021, 1, 1), ge=date(2020, 1, 1))
     under_age: int = Field(21, ge=1, le=120)
     later_visit_days: int = Field(2, ge=0)
@@ -76,7 +77,6 @@ class PediatricSettings(Definition):
     #: Ours, for each domain. The paper's largest had 189.
     most_cuts: int = Field(200, ge=1, le=300)
 
-    folds: int = Field(5, ge=2, le=10)
     threshold: float = Field(0.5, gt=0, lt=1)
     #: Ours, as are all that follow.
     search_folds: int = Field(3, ge=2, le=10)
@@ -97,7 +97,3 @@ class PediatricSettings(Definition):
         if self.scan_p_value * (self.replicates + 1) <= 1:
             raise ValueError("No p-value can be under scan_p_value. Raise it, or replicates.")
         return self
-
-    @property
-    def definition(self) -> Definition:
-        return Definition(**{name: getattr(self, name) for name in Definition.model_fields})

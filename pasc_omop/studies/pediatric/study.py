@@ -1,194 +1,182 @@
-"""The two jobs of the pediatric study: train a model at a site, and score a site with one."""
+"""The pediatric phenotype: each child's first 180 days after their first positive test."""
 
 import logging
-from contextlib import AbstractContextManager
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
 from datetime import timedelta
 from pathlib import Path
 from typing import Any
 
-import xgboost
+import numpy as np
+import pandas as pd
 
-from pasc_omop.clinical.cohorts import Cohort, stage_cohorts
-from pasc_omop.clinical.inspection import gaps
-from pasc_omop.clinical.site import Site
+from pasc_omop.clinical.cohorts import Cohort
+from pasc_omop.database.bits import first_bits
 from pasc_omop.database.results import Run
 from pasc_omop.disclosure import Released
 from pasc_omop.errors import InputError
-from pasc_omop.methods.boosting import NO_FOLD
+from pasc_omop.methods import model_choice
+from pasc_omop.methods.arrays import Integers
+from pasc_omop.methods.boosting import NO_FOLD, Features
+from pasc_omop.phenotyping import local_concepts
+from pasc_omop.phenotyping.coverage import Coverage
+from pasc_omop.phenotyping.layout import Scorer
+from pasc_omop.phenotyping.phenotype import (
+    Phenotype,
+    PhenotypeResult,
+    Training,
+    TrainingSet,
+    Validation,
+)
 from pasc_omop.reports.output import Provenance, Report
-from pasc_omop.studies import fold_models, model_use
-from pasc_omop.studies.pediatric import cautions, features, population, report, scoring, validation
-from pasc_omop.studies.pediatric.cohort import Labels, build_cohort
-from pasc_omop.studies.pediatric.model import PediatricFolds, PediatricManifest, PediatricModel
-from pasc_omop.studies.pediatric.settings import PediatricSettings
-from pasc_omop.studies.pediatric.training import Training, train
-from pasc_omop.studies.provenance import describe_run
+from pasc_omop.studies.pediatric import (
+    cohort,
+    features,
+    population,
+    scoring,
+    selection,
+    validation,
+)
+from pasc_omop.studies.pediatric.features import ChildLayout
+from pasc_omop.studies.pediatric.model import PediatricManifest
+from pasc_omop.studies.pediatric.report import accuracy, headlines, pediatric_report
+from pasc_omop.studies.pediatric.settings import DOMAINS, PediatricSettings
 
 logger = logging.getLogger(__name__)
 
 
-@dataclass(frozen=True)
-class PediatricResult:
-    #: Exact counts, for use at the site: the cohort, those at or over the threshold, and those of
-    #: them with no diagnosis.
-    people: int
-    probable: int
-    undiagnosed: int
-    #: Those whose last window ends after the data. By default they are in `people` alone.
-    unfinished: int
-    #: What summary.json holds. It has passed the disclosure gate.
-    summary: dict[str, Any]
-    #: The page, if a folder was given for it.
-    report: Path | None
+class Pediatric(Phenotype[PediatricSettings, ChildLayout, PediatricManifest]):
+    manifest_type = PediatricManifest
+    people = "children"
+    #: In scoring, the local concept ids of the model that mean something else here.
+    _clashing: set[int] | None = None
 
+    @classmethod
+    def for_scoring(cls, settings: PediatricSettings) -> PediatricSettings:
+        # The paper's rule needs the diagnosis, which must have no part in a score.
+        return settings.model_copy(update={"index_rule": "first_test"})
 
-def train_children(
-    site: Site, run: Run, settings: PediatricSettings, folder: Path, out: Path | None
-) -> PediatricResult:
-    if settings.use_site and not site.settings.site_column:
-        raise InputError("pediatric.use_site needs each child's hospital. Set site_column too.")
-    cohort = _start(site, run, settings)
-    labels = Labels.counted(site, settings)
-    if labels.obstacle:
-        raise InputError(f"{labels.obstacle}\n{cohort.describe_attrition()}")
-    domains = features.build_events(site.workspace, settings)
-    training = train(site, settings, labels.classes)
-    logger.info("Explaining the model")
-    tables = validation.describe_validation(site.gate, training, settings.threshold)
+    def build_cohort(self) -> Cohort:
+        self._cohort = cohort.build_cohort(self.site, self.settings, self.folds)
+        return self._cohort
 
-    layout = training.layouts[NO_FOLD]
-    filled_share = features.filled_share(site.workspace, training.packed, layout.cuts)
-    manifest = PediatricManifest(
-        synthetic=site.is_simulated(),
-        provenance={},
-        training_site=fold_models.training_site(site, run),
-        classes=training.classes,
-        definition=settings.definition,
-        index_rule=settings.index_rule,
-        sites=list(layout.sites),
-        # In twentieths, so that a small cohort's count cannot be worked out.
-        filled_share=round(filled_share * 20) / 20,
-        **_own_cuts(training, NO_FOLD),
-    )
-    found = cautions.of_model(manifest) + cautions.of_site(manifest, domains, 0, filled_share)
-    provenance = describe_run(site, run, settings, gaps(site) + found)
-    trained = {**report.accuracy(tables), "chosen": training.chosen, **provenance.shared()}
-    model = PediatricModel(
-        manifest.model_copy(update={"provenance": trained}), training.boosters[NO_FOLD]
-    )
-    held_out = [
-        PediatricModel(manifest.model_copy(update=_own_cuts(training, n)), training.boosters[n])
-        for n in range(settings.folds)
-    ]
-    folds = PediatricFolds(site.settings.seed, held_out)
-    fold_models.stage_fold_models(run, model, folds)
+    def build_labels(self) -> str | None:
+        self._labels = cohort.Labels.counted(self.site, self.settings)
+        return self._labels.obstacle
 
-    scorer = scoring.Scorer.of(folds, training.packed)
-    results = _score(site, run, settings, cohort, model.manifest, scorer, tables, provenance)
-    # Rendered first, so that nothing is left to fail between the model and its scores.
-    files = results.render() if out else {}
-    return _publish(run, results, files, out, model.saving(folder))
+    def select_features(self, folds: list[int]) -> dict[int, ChildLayout]:
+        site, settings = self.site, self.settings
+        if settings.use_site and not site.settings.site_column:
+            raise InputError("pediatric.use_site needs each child's hospital. Set site_column too.")
+        self._domains = features.build_events(self.workspace, settings)
+        children = self.workspace.fetch("pediatric/children")
+        label = pd.Index(self._labels.classes).get_indexer(pd.Index(children["diagnosis"]))
+        self._children = children.assign(label=label)
+        cuts = selection.select_cuts(site, settings, self._children, folds)
+        features.upload_cuts(self.workspace, selection.cuts_in(cuts))
+        self._concepts = local_concepts.named(self.workspace, "pediatric/cut")
+        self._cuts = cuts = cuts.assign(
+            name=local_concepts.names(cuts["concept_id"], self._concepts)
+        )
+        sizes = children["site"].value_counts()
+        sites = sorted(sizes.index[sizes >= site.settings.least_count]) if settings.use_site else []
+        definition = PediatricManifest.definition_in(settings)
+        return {
+            fold: ChildLayout(selection.cuts_in(cuts[cuts["held_out"] == fold]), definition, sites)
+            for fold in folds
+        }
 
+    def adopt(self, manifests: Sequence[PediatricManifest], packed: ChildLayout) -> list[str]:
+        self._domains = features.build_events(self.workspace, self.settings)
+        features.upload_cuts(self.workspace, packed.features)
+        self._clashing = local_concepts.clashing(self.workspace, "pediatric/cut", manifests)
+        return [cut.concept_name for cut in manifests[0].cuts if cut.concept_id in self._clashing]
 
-def score_children(
-    site: Site, run: Run, settings: PediatricSettings, model: PediatricModel, out: Path | None
-) -> PediatricResult:
-    manifest, workspace = model.manifest, site.workspace
-    settings = model_use.as_trained("pediatric", settings, manifest.definition)
-    # The paper's rule needs the diagnosis, which must have no part in a score.
-    settings = settings.model_copy(update={"index_rule": "first_test"})
-    run.settings["pediatric"] = settings.model_dump(mode="json")
-    kept = fold_models.find_fold_models(site, run, model)
-    # Away from the training site everyone is in one fold, which the saved model scores.
-    folds = kept or PediatricFolds(seed=0, models=[model])
-    cohort = _start(site, run, settings, folds)
-    domains = features.build_events(workspace, settings)
-    manifests = [manifest, *(each.manifest for each in folds.models)]
-    cuts = list(dict.fromkeys(cut for each in manifests for cut in each.cuts))
-    local_codes = {id_: code for each in manifests for id_, code in each.local_codes.items()}
-    packed = replace(manifest.layout, cuts=cuts)
-    features.upload_cuts(workspace, cuts)
-    clashing = model_use.clashing_ids(workspace, "pediatric/cut", local_codes)
-    features.build_vectors(workspace, packed, without=clashing)
-    filled_share = features.filled_share(workspace, packed, manifest.cuts)
-    unusable = [cut.concept_name for cut in manifest.cuts if cut.concept_id in clashing]
-    # What is true of all of a handful of children is true of each.
-    enough = cohort.people >= site.settings.least_count
-    found = [
-        *gaps(site),
-        *fold_models.in_sample_cautions(site, run, model, kept),
-        *cautions.of_model(manifest),
-        *(cautions.of_site(manifest, domains, cohort.people, filled_share) if enough else []),
-        *model_use.clash_cautions(unusable),
-    ]
-    provenance = describe_run(site, run, settings, found)
-    scorer = scoring.Scorer.of(folds, packed)
-    results = _score(site, run, settings, cohort, manifest, scorer, [], provenance)
-    return _publish(run, results, results.render() if out else {}, out)
+    def build_features(self, packed: ChildLayout, own: ChildLayout) -> Coverage:
+        logger.info("Building each child's features")
+        training = self._clashing is None
+        features.build_vectors(self.workspace, packed, self._clashing or (), training=training)
+        masks, edges = first_bits(len(own.features)), self.settings.window_edges
+        found = self.workspace.fetch_row("pediatric/with_any_cut", masks=masks, edges=edges)
+        return Coverage(found["children"], found["filled"] / found["children"])
 
+    def training_set(self, packed: ChildLayout) -> TrainingSet:
+        label, fold = (self._children[name].to_numpy(np.int64) for name in ("label", "fold"))
+        rows = np.flatnonzero(label >= 0)
+        return TrainingSet(
+            features.read_matrix(self.workspace, packed)[rows], label[rows], fold[rows]
+        )
 
-def _own_cuts(training: Training, held_out: int) -> dict[str, Any]:
-    """Return the fields of a manifest that differ from fold to fold."""
-    cuts = list(training.layouts[held_out].cuts)
-    ids = {cut.concept_id for cut in cuts}
-    local_codes = {id_: code for id_, code in training.local_codes.items() if id_ in ids}
-    return {"cuts": cuts, "local_codes": local_codes}
+    def boosting(self, inputs: Features, labels: Integers) -> dict[str, Any]:
+        grid, site = self.settings.grid, self.site.settings
+        drawn = model_choice.capped_sample(labels, self.settings.sample_per_class, site.seed)
+        trees, parameters = model_choice.search_grid(
+            inputs[drawn],
+            labels[drawn],
+            trees=grid.trees,
+            # Left to itself XGBoost would store the exact share of each class in the model.
+            grid={**grid.model_dump(exclude={"trees"}), "base_score": (0.5,)},
+            folds=self.settings.search_folds,
+            least_count=site.least_count,
+            seed=site.seed,
+        )
+        return {"trees": trees, "parameters": parameters}
 
+    def validate(self, training: Training[ChildLayout]) -> Validation:
+        classes, final = self._labels.classes, training.options[NO_FOLD]
+        tables = validation.describe(self.site, self.settings, training, classes, self._cuts)
+        return Validation(
+            tables,
+            {**accuracy(tables), "chosen": {"trees": final["trees"], **final["parameters"]}},
+            {"classes": classes, "index_rule": self.settings.index_rule},
+        )
 
-def _start(
-    site: Site, run: Run, settings: PediatricSettings, folds: PediatricFolds | None = None
-) -> Cohort:
-    run.versions["XGBoost"] = xgboost.__version__
-    site.build()
-    cohort = build_cohort(site, settings, folds)
-    if obstacle := cohort.obstacle:
-        raise InputError(f"{obstacle} Run `pasc-omop check`.\n{cohort.describe_attrition()}")
-    return cohort
+    def describe_features(self, layout: ChildLayout) -> dict[str, Any]:
+        own = self._concepts.index.isin([cut.concept_id for cut in layout.features])
+        codes = local_concepts.local_codes(self._concepts[own])
+        return {"cuts": layout.features, "sites": layout.sites, "local_codes": codes}
 
+    def stage(
+        self, run: Run, manifest: PediatricManifest, scorer: Scorer[ChildLayout]
+    ) -> list[Released]:
+        settings, workspace = self.settings, self.workspace
+        scoring.score(run, scorer, manifest.classes, settings)
+        threshold = workspace.backend.dialect.literal(settings.threshold)
+        probable = f"counted AND p_pasc + p_misc >= {threshold}"
+        for name, where in {
+            "unfinished": "unfinished",
+            "probable": probable,
+            "probable_undiagnosed": f"{probable} AND diagnosis = 'none'",
+        }.items():
+            run.counts[name] = workspace.count("pediatric/score", where)
+        waited = 0 if settings.keep_unfinished else max(settings.window_edges[-1] - 1, 0)
+        last_entry = max(self.site.data_end - timedelta(waited), settings.start)
+        years = range(settings.start.year, last_entry.year + 1)
+        return population.describe_population(self.site, settings.threshold, years)
 
-def _score(
-    site: Site,
-    run: Run,
-    settings: PediatricSettings,
-    cohort: Cohort,
-    manifest: PediatricManifest,
-    scorer: scoring.Scorer,
-    tables: list[Released],
-    provenance: Provenance,
-) -> Report:
-    workspace = site.workspace
-    stage_cohorts(run, cohort)
-    scoring.score(run, scorer, settings)
-    threshold = workspace.backend.dialect.literal(settings.threshold)
-    probable = f"counted AND p_pasc + p_misc >= {threshold}"
-    run.counts["unfinished"] = workspace.count("pediatric/score", "unfinished")
-    run.counts["probable"] = workspace.count("pediatric/score", probable)
-    run.counts["probable_undiagnosed"] = workspace.count(
-        "pediatric/score", f"{probable} AND diagnosis = 'none'"
-    )
-    run.settings["model"] = {"run_id": manifest.provenance.get("run_id")}
-    waited = 0 if settings.keep_unfinished else max(settings.window_edges[-1] - 1, 0)
-    last_entry = max(site.data_end - timedelta(waited), settings.start)
-    years = range(settings.start.year, last_entry.year + 1)
-    described = population.describe_population(site, settings.threshold, years)
-    tables = [cohort.released_attrition(site.gate), *described, *tables]
-    return report.pediatric_report(tables, provenance, settings, manifest, scorer.held_out)
+    def cautions(self, manifest: PediatricManifest) -> list[str]:
+        # What is true of all of a handful of children is true of each.
+        enough = self._cohort.people >= self.site.settings.least_count
+        return manifest.cautions + [
+            f"No child has any mapped {features.FAMILIES[domain].lower()} near their index date, "
+            "so that domain adds nothing to the scores."
+            for domain in DOMAINS
+            if enough and domain not in self._domains
+        ]
 
+    def report(
+        self, tables: list[Released], provenance: Provenance, manifest: PediatricManifest
+    ) -> Report:
+        held_out = self.folds.folds > 1
+        return pediatric_report(tables, provenance, self.settings, manifest, held_out)
 
-def _publish(
-    run: Run,
-    results: Report,
-    files: dict[str, bytes],
-    out: Path | None,
-    saving: AbstractContextManager[None] | None = None,
-) -> PediatricResult:
-    page = model_use.publish(run, results, files, out, saving)
-    return PediatricResult(
-        people=run.counts["pediatric_cohort"],
-        probable=run.counts["probable"],
-        undiagnosed=run.counts["probable_undiagnosed"],
-        unfinished=run.counts["unfinished"],
-        summary=results.summary,
-        report=page,
-    )
+    headlines = staticmethod(headlines)
+
+    @classmethod
+    def demo_answer(
+        cls, trained: PhenotypeResult, scored: PhenotypeResult, db: Path, truth_file: Path
+    ) -> str:
+        found = trained.summary
+        return (
+            f"On children not trained on, average precision is {found['aupr']:.2f}, against "
+            f"{found['aupr_counts_only']:.2f} from counts of care alone."
+        )

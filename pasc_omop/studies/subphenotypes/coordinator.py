@@ -7,6 +7,11 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 
+from pasc_omop.analyses import classes
+from pasc_omop.analyses.labels import ALL_SITES
+from pasc_omop.analyses.plan import Plan
+from pasc_omop.analyses.slots import read_slots
+from pasc_omop.analyses.study import Findings
 from pasc_omop.clinical.settings import ORGAN_SYSTEMS
 from pasc_omop.disclosure import Declaration, Gate, Released
 from pasc_omop.errors import InputError
@@ -14,11 +19,6 @@ from pasc_omop.methods import latent_classes
 from pasc_omop.methods.latent_classes import LatentClassFit, Selection
 from pasc_omop.methods.network import Arrays, Conversation, Request, together
 from pasc_omop.reports.shares import with_share
-from pasc_omop.studies.multisite import classes
-from pasc_omop.studies.multisite.labels import ALL_SITES
-from pasc_omop.studies.multisite.plan import Plan
-from pasc_omop.studies.multisite.slots import read_slots
-from pasc_omop.studies.multisite.study import Findings
 from pasc_omop.studies.subphenotypes.settings import INDICATORS, PROFILE, SubphenotypeSettings
 from pasc_omop.studies.subphenotypes.site import ACUTE, MISC
 

@@ -4,6 +4,7 @@ import logging
 
 import pyarrow as pa
 
+from pasc_omop.analyses.plan import Plan
 from pasc_omop.clinical.code_groups import CHRONIC_LOOKBACK, build_grouped_diagnoses
 from pasc_omop.clinical.cohorts import Cohort
 from pasc_omop.clinical.obesity import build_obesity
@@ -11,7 +12,6 @@ from pasc_omop.clinical.settings import CONCEPT_SETS, LABORATORY_TESTS, ORGAN_SY
 from pasc_omop.clinical.site import Site
 from pasc_omop.database.templates import Name
 from pasc_omop.database.workspace import Workspace
-from pasc_omop.studies.multisite.plan import Plan
 from pasc_omop.studies.subphenotypes.settings import FLAGS, INDICATORS, SubphenotypeSettings
 
 logger = logging.getLogger(__name__)

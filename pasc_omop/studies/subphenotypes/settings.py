@@ -5,9 +5,9 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
+from pasc_omop.analyses.labels import AGE_GROUPS, ETHNIC_GROUPS
 from pasc_omop.clinical.settings import LABORATORY_TESTS, ORGAN_SYSTEMS, TREATMENTS
 from pasc_omop.options import Options
-from pasc_omop.studies.multisite.labels import AGE_GROUPS, ETHNIC_GROUPS
 
 Classes = Annotated[int, Field(ge=1, le=12)]
 

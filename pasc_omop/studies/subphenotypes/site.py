@@ -4,14 +4,14 @@ from functools import cached_property
 
 import numpy as np
 
+from pasc_omop.analyses.classes import Patterns, read_model
+from pasc_omop.analyses.slots import fill_slots, released_counts
+from pasc_omop.analyses.study import SitePart
 from pasc_omop.clinical.settings import ORGAN_SYSTEMS
 from pasc_omop.database.results import Run
 from pasc_omop.database.templates import Name
 from pasc_omop.errors import InputError
 from pasc_omop.methods.network import Arrays, Request
-from pasc_omop.studies.multisite.classes import Patterns, read_model
-from pasc_omop.studies.multisite.slots import fill_slots, released_counts
-from pasc_omop.studies.multisite.study import SitePart
 from pasc_omop.studies.subphenotypes.extract import ACUTE_COHORT, MEMBERS, modelled_columns
 from pasc_omop.studies.subphenotypes.settings import (
     INDICATORS,

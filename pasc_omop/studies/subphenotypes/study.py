@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-from pasc_omop.studies.multisite.classes import SEARCH_STATISTICS
-from pasc_omop.studies.multisite.slots import is_slot
-from pasc_omop.studies.multisite.study import MultiSiteStudy
+from pasc_omop.analyses.classes import SEARCH_STATISTICS, classes_headline
+from pasc_omop.analyses.slots import is_slot
+from pasc_omop.analyses.study import MultiSiteStudy
 from pasc_omop.studies.subphenotypes import coordinator, extract, site
 from pasc_omop.studies.subphenotypes.settings import SubphenotypeSettings
 
@@ -23,6 +23,7 @@ STUDY = MultiSiteStudy(
         "gate: the site's number of children, in all and in each class.",
     },
     is_open=is_slot,
+    headline=classes_headline,
     template=Path(__file__).with_name("report.html.j2"),
     draw=coordinator.draw,
 )

@@ -10,6 +10,8 @@ from typing import Any
 
 import pandas as pd
 
+from pasc_omop.analyses.plan import Plan, SiteCard
+from pasc_omop.clinical.code_groups import CodeGroups
 from pasc_omop.clinical.cohorts import Cohort
 from pasc_omop.clinical.concept_sets import fingerprint
 from pasc_omop.clinical.site import Site
@@ -18,7 +20,6 @@ from pasc_omop.database.workspace import Workspace
 from pasc_omop.disclosure import Declaration, Gate, Released
 from pasc_omop.methods.network import Arrays, Conversation, Request
 from pasc_omop.reports.output import Provenance, Report, by_name
-from pasc_omop.studies.multisite.plan import Plan, SiteCard
 
 _ATTRITION = Declaration("attrition", ("cohort", "criterion", "site"), ("people",))
 
@@ -77,6 +78,13 @@ class MultiSiteStudy:
     is_open: Callable[[str], bool]
     template: Path
     draw: Callable[[Plan, Mapping[str, Released]], Mapping[str, str]]
+    #: Returns the answer in a sentence, from summary.json.
+    headline: Callable[[Mapping[str, Any]], str]
+    #: Returns the study's settings as plain data, and the tables of codes in any files they name.
+    planned: Callable[[Any], tuple[dict[str, Any], dict[str, CodeGroups]]] = lambda own: (
+        own.model_dump(mode="json"),
+        {},
+    )
     #: Raises InputError for a plan that is laxer than a site's own settings of the study.
     check_site: Callable[[Plan, Any], None] = lambda plan, own: None
 

@@ -19,7 +19,7 @@ import pyarrow as pa
 from pasc_omop.clinical.site import Site
 from pasc_omop.database.results import COLUMNS, Run
 from pasc_omop.errors import InputError
-from pasc_omop.studies.model_folder import AnyManifest, Model, TrainingSite, restore_model
+from pasc_omop.phenotyping.model_folder import AnyManifest, Model, TrainingSite, restore_model
 
 _IN_SAMPLE = (
     "It learned this site's undiagnosed patients as controls, so these scores miss many of them."

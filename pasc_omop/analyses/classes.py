@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from pasc_omop.analyses.slots import released_counts
 from pasc_omop.database.templates import Name
 from pasc_omop.database.workspace import Workspace
 from pasc_omop.disclosure import Declaration, Gate, Released
@@ -16,7 +17,6 @@ from pasc_omop.methods.arrays import Floats
 from pasc_omop.methods.latent_classes import ClassModel, LatentClassFit, Selection, SitePatterns
 from pasc_omop.methods.network import Arrays
 from pasc_omop.reports.shares import with_share
-from pasc_omop.studies.multisite.slots import released_counts
 
 #: What a site's answers to the latent class engine hold.
 SEARCH_STATISTICS = {
@@ -132,3 +132,10 @@ def share_table(gate: Gate, name: str, counts: Mapping[str, Floats]) -> Released
         for class_id, in_class in enumerate(row[1:], start=1)
     ).set_axis([*declaration.labels, *declaration.counts], axis="columns")
     return with_share(gate.release(declaration, table), "share", "in_class", "people")
+
+
+def classes_headline(summary: Mapping[str, Any]) -> str:
+    return (
+        f"Fitted {summary['classes']} classes to about {summary['people']:,} children in "
+        f"{summary['rounds']} rounds."
+    )

@@ -8,14 +8,18 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any, ClassVar, Generic, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar
 
-import xgboost
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from pasc_omop.errors import InputError
 from pasc_omop.files import MEGABYTE, read_bytes, read_text, write_whole
-from pasc_omop.options import explain
+from pasc_omop.methods.boosting import read_booster
+from pasc_omop.options import Options, explain
+from pasc_omop.phenotyping.layout import Layout
+
+if TYPE_CHECKING:
+    from xgboost import Booster
 
 FORMAT_VERSION = 2
 MANIFEST = "model.json"
@@ -46,10 +50,23 @@ class Manifest(BaseModel):
     provenance: dict[str, Any]
     #: None in a model that has no fold models.
     training_site: TrainingSite | None = None
+    #: The settings that say what a feature means. A model scores with its own.
+    definition: Options = Options()
+    #: The share of the training site's vectors that had any of its concepts.
+    filled_share: float = Field(ge=0, le=1)
+    #: VOCABULARY:CODE of each local concept id that it uses.
+    local_codes: dict[int, str] = Field(default_factory=dict)
 
+    @property
     @abstractmethod
-    def columns(self) -> list[str]:
-        """Return the names of the booster's inputs, in order."""
+    def layout(self) -> Layout[Any]:
+        """The booster's inputs."""
+
+    @classmethod
+    def definition_in(cls, settings: Options) -> Any:
+        """Return the part of a phenotype's settings that its models carry."""
+        kind: Any = cls.model_fields["definition"].annotation
+        return kind(**{name: getattr(settings, name) for name in kind.model_fields})
 
 
 AnyManifest = TypeVar("AnyManifest", bound=Manifest)
@@ -66,7 +83,7 @@ def _booster_file(folder: Path, sha256: str) -> Path:
 @dataclass(frozen=True)
 class Model(Generic[AnyManifest]):
     manifest: AnyManifest
-    booster: xgboost.Booster
+    booster: "Booster"
 
     def serialised(self) -> tuple[str, bytes]:
         """Return the text of the manifest, and the booster's file."""
@@ -133,9 +150,9 @@ def restore_model(
     if _digest(content) != envelope.booster_sha256:
         raise InputError(f"{booster_path} is not the file that {MANIFEST} describes. {again}")
     try:
-        booster = xgboost.Booster(model_file=bytearray(content))
-    except xgboost.core.XGBoostError:
+        booster = read_booster(content)
+    except ValueError:
         raise InputError(f"This XGBoost cannot read {booster_path}. Upgrade XGBoost.") from None
-    if booster.feature_names != manifest.columns():
+    if booster.feature_names != manifest.layout.columns:
         raise InputError(f"The features in {path} are not the booster's, in its order. {again}")
     return Model(manifest, booster)

@@ -1,0 +1,1 @@
+"""Training, scoring and evaluating any phenotype. `phenotype.Phenotype` says what one gives."""

@@ -1,0 +1,174 @@
+"""The two jobs of every phenotype: train a model at a site, and score a site with one."""
+
+import logging
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import numpy as np
+import xgboost
+
+from pasc_omop.clinical.cohorts import Cohort, stage_cohorts
+from pasc_omop.clinical.inspection import gaps
+from pasc_omop.clinical.site import Site
+from pasc_omop.database.results import Run
+from pasc_omop.disclosure import Released
+from pasc_omop.errors import InputError
+from pasc_omop.methods.boosting import NO_FOLD, fit_booster
+from pasc_omop.methods.threads import side_by_side
+from pasc_omop.phenotyping import fold_models
+from pasc_omop.phenotyping.layout import Scorer
+from pasc_omop.phenotyping.local_concepts import clash_cautions
+from pasc_omop.phenotyping.model_folder import Manifest, Model
+from pasc_omop.phenotyping.phenotype import Folds, Phenotype, PhenotypeResult, Training
+from pasc_omop.phenotyping.settings import PhenotypeSettings
+from pasc_omop.provenance import describe_run
+from pasc_omop.reports.output import Provenance
+
+logger = logging.getLogger(__name__)
+
+AnyPhenotype: TypeAlias = Phenotype[Any, Any, Any]
+
+
+def train(phenotype: AnyPhenotype, run: Run, folder: Path, out: Path | None) -> PhenotypeResult:
+    site, settings, kind = phenotype.site, phenotype.settings, phenotype.manifest_type
+    cohort, obstacle = _begin(phenotype, run)
+    if obstacle:
+        raise InputError(f"{obstacle}\n{cohort.describe_attrition()}")
+    layouts = phenotype.select_features([NO_FOLD, *range(settings.folds)])
+    packed = layouts[NO_FOLD].joined(list(layouts.values()))
+    coverage = phenotype.build_features(packed, layouts[NO_FOLD])
+    training = _fit(phenotype, packed, layouts)
+    scorer = Scorer(packed, [(layouts[n], training.boosters[n]) for n in range(settings.folds)])
+    phenotype.score(scorer)
+    logger.info("Validating and explaining the model")
+    validation = phenotype.validate(training)
+
+    shared = {
+        "synthetic": site.is_simulated(),
+        "provenance": {},
+        "training_site": fold_models.training_site(site, run),
+        "definition": kind.definition_in(settings),
+        # In twentieths, so that a small cohort's count cannot be worked out.
+        "filled_share": round(coverage.filled_share * 20) / 20,
+        **validation.manifest,
+    }
+    models = {
+        fold: Model(kind(**shared, **phenotype.describe_features(layout)), training.boosters[fold])
+        for fold, layout in layouts.items()
+    }
+    model = models.pop(NO_FOLD)
+    provenance = describe_run(site, run, settings, gaps(site) + phenotype.cautions(model.manifest))
+    trained = {"provenance": validation.figures | provenance.shared()}
+    model = replace(model, manifest=model.manifest.model_copy(update=trained))
+    folds = fold_models.FoldModels(phenotype.folds.seed, list(models.values()))
+    fold_models.stage_fold_models(run, model, folds)
+    tables = [*_stage(phenotype, run, cohort, model.manifest, scorer), *validation.tables]
+    # The folder is replaced last, so that no model is ever saved without its fold models.
+    saving = model.saving(folder)
+    return _publish(phenotype, run, cohort, tables, provenance, model.manifest, out, saving)
+
+
+def score(
+    kind: type[AnyPhenotype],
+    site: Site,
+    run: Run,
+    settings: PhenotypeSettings,
+    model: Model[Any],
+    out: Path | None,
+) -> PhenotypeResult:
+    manifest = model.manifest
+    settings = kind.for_scoring(_as_trained(settings, manifest))
+    run.settings[manifest.study] = settings.model_dump(mode="json")
+    kept = fold_models.find_fold_models(site, run, model)
+    models = kept.models if kept else [model]
+    phenotype = kind(site, settings, Folds(kept.seed if kept else 0, len(models)))
+    cohort, _ = _begin(phenotype, run)
+
+    fits = [(each.manifest.layout, each.booster) for each in models]
+    packed = manifest.layout.joined([layout for layout, _ in fits])
+    unusable = phenotype.adopt([manifest, *(each.manifest for each in models)], packed)
+    coverage = phenotype.build_features(packed, manifest.layout)
+    least_part = 0 if run.trial else settings.min_coverage
+    sparse = coverage.cautions(manifest.filled_share, least_part, manifest.study)
+    phenotype.score(scorer := Scorer(packed, fits))
+    cautions = [
+        *gaps(site),
+        *fold_models.in_sample_cautions(site, run, model, kept),
+        *clash_cautions(unusable),
+        *sparse,
+        *phenotype.cautions(manifest),
+    ]
+    provenance = describe_run(site, run, settings, cautions)
+    tables = _stage(phenotype, run, cohort, manifest, scorer)
+    return _publish(phenotype, run, cohort, tables, provenance, manifest, out, nullcontext())
+
+
+def _as_trained(settings: PhenotypeSettings, manifest: Manifest) -> PhenotypeSettings:
+    """Return `settings` with the model's own definition, refusing any that contradict it."""
+    for name, value in manifest.definition:
+        if name in settings.model_fields_set and getattr(settings, name) != value:
+            raise InputError(
+                f"{manifest.study}.{name} is set to {getattr(settings, name)}, but the model was "
+                f"trained with {value}. Remove the setting, or train a new model."
+            )
+    return settings.parse({**dict(settings), **dict(manifest.definition)})
+
+
+def _begin(phenotype: AnyPhenotype, run: Run) -> tuple[Cohort, str | None]:
+    """Return the cohort, and any obstacle to training on it."""
+    run.versions["XGBoost"] = xgboost.__version__
+    phenotype.site.build()
+    cohort = phenotype.build_cohort()
+    if obstacle := cohort.obstacle:
+        raise InputError(f"{obstacle} Run `pasc-omop check`.\n{cohort.describe_attrition()}")
+    return cohort, phenotype.build_labels()
+
+
+def _fit(phenotype: AnyPhenotype, packed: Any, layouts: dict[int, Any]) -> Training[Any]:
+    rows, site = phenotype.training_set(packed), phenotype.site.settings
+
+    def fit(fold: int) -> tuple[dict[str, Any], xgboost.Booster]:
+        seen, layout = np.flatnonzero(rows.fold != fold), layouts[fold]
+        inputs, labels = packed.select(rows.inputs[seen], layout), rows.labels[seen]
+        options = phenotype.boosting(inputs, labels)
+        options |= {"least_count": site.least_count, "seed": site.seed}
+        return options, fit_booster(inputs, labels, layout.columns, **options)
+
+    fitted = side_by_side(fit, list(layouts), "Fitting the models")
+    options = {fold: own for fold, (own, _) in fitted.items()}
+    boosters = {fold: booster for fold, (_, booster) in fitted.items()}
+    return Training(packed, rows, layouts, options, boosters)
+
+
+def _stage(
+    phenotype: AnyPhenotype, run: Run, cohort: Cohort, manifest: Manifest, scorer: Scorer[Any]
+) -> list[Released]:
+    logger.info("Summarising the scores")
+    stage_cohorts(run, cohort)
+    run.settings["model"] = {"run_id": manifest.provenance.get("run_id")}
+    return [cohort.released_attrition(phenotype.site.gate), *phenotype.stage(run, manifest, scorer)]
+
+
+def _publish(
+    phenotype: AnyPhenotype,
+    run: Run,
+    cohort: Cohort,
+    tables: list[Released],
+    provenance: Provenance,
+    manifest: Manifest,
+    out: Path | None,
+    saving: AbstractContextManager[None],
+) -> PhenotypeResult:
+    report = phenotype.report(tables, provenance, manifest)
+    model_run = {"model_run_id": manifest.provenance.get("run_id")}
+    report = replace(report, figures={**report.figures, **model_run})
+    # Rendered first, so that nothing is left to fail between the model and its scores.
+    files = report.render() if out else {}
+    logger.info("Publishing the results")
+    with saving:
+        run.publish()
+    page = report.write(out, files) if out else None
+    flagged, undiagnosed = run.counts["probable"], run.counts["probable_undiagnosed"]
+    return PhenotypeResult(cohort.people, flagged, undiagnosed, run.counts, report.summary, page)
