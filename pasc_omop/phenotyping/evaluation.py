@@ -63,7 +63,7 @@ def outcomes(groups: Groups, by: Sequence[str], thresholds: Scores) -> pd.DataFr
 
 
 def with_rates(counts: Released) -> Released:
-    """Add the sensitivity, false positive rate and PPV, under the names that the papers use."""
+    """Add the sensitivity (recall), false positive rate (false_alarm_rate) and PPV (precision)."""
     counts = counts.derive(flagged=lambda table: table["detected"] + table["false_alarms"])
     counts = with_share(counts, "recall", "detected", "labelled")
     counts = with_share(counts, "false_alarm_rate", "false_alarms", "unlabelled")

@@ -21,7 +21,7 @@ from pasc_omop.methods.evaluation import Z_95
 
 _BLUE, _ORANGE, _GREEN, _BLACK = "#0072B2", "#D55E00", "#009E73", "#1c2430"
 _LINES = ((_ORANGE, "-"), (_BLUE, "--"), (_GREEN, ":"))
-_RATES = {"false_alarm_rate": "False alarms", "recall": "Recall", "precision": "Precision"}
+_RATES = {"false_alarm_rate": "False positive rate", "recall": "Sensitivity", "precision": "PPV"}
 #: A funnel's axes: the risk ratio from 1/8 to 8, and its logarithm's standard error.
 _FUNNEL_REACH, _FUNNEL_HEIGHT = np.log(8), 1.5
 
@@ -105,7 +105,7 @@ def share_over_time(table: Released, day_column: str) -> str:
 
 
 def threshold_choice(table: Released, threshold: float) -> str:
-    """Draw recall, false_alarm_rate and their difference against threshold."""
+    """Draw the sensitivity, the false positive rate and their difference, by threshold."""
     frame = _numbers(table)
     curves = {_RATES[rate]: frame[rate] for rate in ("recall", "false_alarm_rate")}
     curves["Youden index"] = frame["recall"] - frame["false_alarm_rate"]

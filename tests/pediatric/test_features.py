@@ -1,4 +1,5 @@
 from collections import Counter
+from types import SimpleNamespace
 
 import numpy as np
 
@@ -7,10 +8,9 @@ from pasc_omop.studies.pediatric.features import (
     ChildLayout,
     Cut,
     build_events,
-    build_vectors,
-    filled_share,
 )
 from pasc_omop.studies.pediatric.selection import Tree, build_hierarchies
+from pasc_omop.studies.pediatric.study import Pediatric
 from tests.support.cdm import (
     B94_8,
     EMERGENCY,
@@ -95,12 +95,12 @@ def test_the_share_with_a_cut_counts_only_the_cuts_asked_for(install):
     for person, (n, offset) in enumerate([(0, -28), (62, 0), (69, 179), (69, 180)]):
         child(cdm, person).drug(person, INDEX + offset, LOCAL + n)
     with install(cdm).built() as site:
-        workspace, settings = site.workspace, site.settings.pediatric
-        layout = ChildLayout(cuts, settings)
-        build_cohort(site, settings, FOLDS)
-        build_events(workspace, settings)
-        build_vectors(workspace, layout)
-        shares = [filled_share(workspace, layout, some) for some in (cuts, cuts[1:], cuts[63:], [])]
+        study = Pediatric(site, site.settings.pediatric, FOLDS)
+        study.build_cohort()
+        packed = ChildLayout(cuts, study.settings)
+        study.adopt([SimpleNamespace(cuts=cuts, local_codes={})], packed)
+        own = (ChildLayout(cuts[:first], study.settings) for first in (70, 69, 62, 0))
+        shares = [study.build_features(packed, layout).filled_share for layout in own]
     assert shares == [0.75, 0.5, 0.25, 0]
 
 

@@ -61,8 +61,8 @@ def _predictions(rows: TrainingSet, classes: list[Diagnosis], found: Floats) -> 
     return groups
 
 
-def _least_precision(least_count: int, table: pd.DataFrame) -> pd.Series:
-    """Return what precision must exceed where the false alarms are too few to release."""
+def _least_ppv(least_count: int, table: pd.DataFrame) -> pd.Series:
+    """Return what the PPV must exceed where the false positives are too few to release."""
     detected = table["detected"] - least_count // 2
     return detected.div(detected + least_count).where(table["false_alarms"].isna())
 
@@ -90,7 +90,7 @@ def describe(
             (table["detected"] + table["unlabelled"] - table["false_alarms"])
             / (table["labelled"] + table["unlabelled"])
         ),
-        precision_above=partial(_least_precision, gate.least_count),
+        precision_above=partial(_least_ppv, gate.least_count),
     )
     cuts = cuts.assign(
         folds=cuts.groupby(["domain", "concept_id"])["held_out"].transform("size") - 1,
