@@ -37,6 +37,13 @@ class Hospital:
         """The end of its data."""
         return day("2026-12-31") if self.has(Scenario.LATER_YEARS) else LAST_DAY
 
+    @property
+    def laboratory_share(self) -> float:
+        """The part of its laboratory results that reaches its CDM."""
+        if self.number != 2:
+            return 1
+        return 0 if self.has(Scenario.NO_TESTS) else 0.2 if self.has(Scenario.FEWER_TESTS) else 1
+
     # The ETL's habits go round in turn, so that any three hospitals show them all.
     @property
     def hashed_ids(self) -> bool:

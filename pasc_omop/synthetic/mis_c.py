@@ -60,7 +60,10 @@ def mis_c(
     size = len(person)
 
     kind = pick(rng, rng.dirichlet(9 * _SHARES), size)
-    signs = rng.random((size, MIS_C_CLASSES.shape[1])) < MIS_C_CLASSES[kind]
+    chances = MIS_C_CLASSES[kind]
+    if hospital.has(Scenario.ONE_CLASS):
+        kind, chances = np.zeros_like(kind), _SHARES @ MIS_C_CLASSES
+    signs = rng.random((size, MIS_C_CLASSES.shape[1])) < chances
     stay = chart.visit(person, admission, concepts.INPATIENT, rng.integers(3, 12, size))
     early = chance(rng, 0.15, size)
     named_at = stay.copy()

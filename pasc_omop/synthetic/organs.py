@@ -15,6 +15,8 @@ _TESTS = {
     "haematological": (concepts.PLATELETS, concepts.THOUSANDS_PER_UL, (150, 450), 280, 85),
     "renal": (concepts.CREATININE, concepts.MG_PER_DL, (0.3, 0.9), 0.5, 1.8),
 }
+#: The concepts of the laboratory's numeric results.
+LABORATORY = (*(concept for concept, *_ in _TESTS.values()), concepts.CRP)
 _PROCEDURES = {"renal": concepts.DIALYSIS}
 
 

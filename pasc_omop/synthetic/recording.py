@@ -13,6 +13,7 @@ from pasc_omop.synthetic import concepts
 from pasc_omop.synthetic.chart import Chart
 from pasc_omop.synthetic.draws import Rng, chance
 from pasc_omop.synthetic.hospital import Hospital
+from pasc_omop.synthetic.organs import LABORATORY
 from pasc_omop.synthetic.population import Population
 from pasc_omop.synthetic.vocabulary import FIRST_INVENTED_ID, vocabulary
 
@@ -139,6 +140,9 @@ class _Recorder:
             range_low=pa.array(rows["low"], from_pandas=True),
             range_high=pa.array(rows["high"], from_pandas=True),
         )
+        # From a stream of its own, so that the hospital's other records stay as they were.
+        kept = chance(self.rng.spawn(1)[0], self.hospital.laboratory_share, len(numbers))
+        numbers = numbers.filter(kept | ~np.isin(rows["concept"], LABORATORY))
         both = pa.concat_tables([self.test_results(), numbers], promote_options="default")
         return both.set_column(0, "measurement_id", pa.array(np.arange(1, len(both) + 1)))
 
