@@ -1,16 +1,16 @@
 """What the coordinator learns in the first round, and which models those data can support."""
 
-from collections.abc import Hashable
-from dataclasses import dataclass
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from math import prod
+from math import log, prod
 
 import numpy as np
 
 from pasc_omop.errors import InputError
 from pasc_omop.methods.arrays import Flags, Floats
 from pasc_omop.methods.latent_classes.items import Item, question_slices
-from pasc_omop.methods.network import Conversation, Request
+from pasc_omop.methods.network import Arrays, Conversation, Request
 
 # Totals that crossed a network in fixed point are not exact, so "nobody" is less than this.
 _NOBODY = 1e-4
@@ -25,10 +25,13 @@ class Census:
     covariates: tuple[Hashable, ...]
     patients: float
     sites: int  # those with patients
+    independence: float  # the log-likelihood without classes, if each site had its own prevalences
     yes: Floats  # by question
     asked: Floats
     centre: Floats  # by covariate
     scale: Floats
+    #: What every request adds so that the sites take recording rates. Empty for the plain model.
+    recording: Arrays = field(default_factory=dict)
 
     @cached_property
     def varies(self) -> Flags:
@@ -61,6 +64,28 @@ class Census:
         return classes * int(self.varies.sum()) + (self.sites + len(self.covariates)) * (
             classes - 1
         )
+
+    @property
+    def choice_penalty(self) -> float:
+        """What each recording rate adds to BIC for having been picked from many (extended BIC)."""
+        return 2 * log(self.sites * len(self.recording["rate_terms"])) if self.recording else 0
+
+    def with_rates(self, groups: Sequence[Sequence[Hashable]]) -> "Census | None":
+        """Let each site take a rate for any 0/1 item or group, if there are sites to compare."""
+        singles = [[item.name] for item in self.items if item.categories == (0, 1)]
+        names = [item.name for item in self.items for _ in range(item.n_questions)]
+        terms = np.array([[name in term for name in names] for term in (*singles, *groups)], bool)
+        terms = np.unique(terms.reshape(-1, len(names)) & self.varies, axis=0)
+        terms = terms[terms.any(axis=1)].astype(float)
+        if self.sites < 2 or not len(terms):
+            return None
+        census = replace(self, recording={"rate_terms": terms})
+        cost = np.array([log(self.patients) + census.choice_penalty]) / 2
+        return replace(self, recording={**census.recording, "rate_cost": cost})
+
+    def bic(self, classes: int, log_likelihood: float) -> float:
+        """Return the BIC of a point of the search, whose log-likelihood bears its rates' cost."""
+        return -2 * log_likelihood + log(self.patients) * self.n_parameters(classes)
 
     def objection(self, classes: int) -> str | None:
         """Say why these data cannot support so many classes, if counting alone shows it."""
@@ -100,6 +125,7 @@ def take_census(
         covariates=covariates,
         patients=patients,
         sites=round(totals["sites"][0]),
+        independence=float(totals["independence"][0]),
         yes=totals["yes"],
         asked=asked,
         centre=totals["covariate_sums"] / patients,

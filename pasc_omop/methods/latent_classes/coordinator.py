@@ -4,24 +4,24 @@ from collections.abc import Hashable, Iterable, Sequence
 from itertools import islice
 from numbers import Integral, Real
 
+from pandas.api.types import is_list_like
+
 from pasc_omop.errors import InputError
-from pasc_omop.methods.latent_classes.census import Census, take_census
-from pasc_omop.methods.latent_classes.estimates import finish
-from pasc_omop.methods.latent_classes.items import as_items
-from pasc_omop.methods.latent_classes.requests import MAX_CLASSES, MAX_PARAMETERS, most_starts
-from pasc_omop.methods.latent_classes.results import LatentClassFit, Selection
-from pasc_omop.methods.latent_classes.search import search
-from pasc_omop.methods.network import Conversation, together
+from pasc_omop.methods.latent_classes.candidates import Candidates
+from pasc_omop.methods.latent_classes.census import take_census
+from pasc_omop.methods.latent_classes.items import Item, as_items
+from pasc_omop.methods.latent_classes.requests import (
+    MAX_CLASSES,
+    MAX_GROUPS,
+    MAX_PARAMETERS,
+    most_starts,
+)
+from pasc_omop.methods.latent_classes.results import Selection
+from pasc_omop.methods.network import Conversation
 
 DEFAULT_CLASSES = range(2, 7)  # Jing et al., "Statistical analysis"
 TOLERANCE = 1e-5
 MAX_ROUNDS = 500
-
-# Local maxima multiply with the classes. Any larger number of classes gets the last entry.
-_STARTS = (1, 10, 30, 150, 200, 300)
-# Large tables are slow to climb and have fewer maxima, so their starts are cut back towards ten.
-_CELLS_FOR_ALL_STARTS = 20_000_000
-_FEWEST_STARTS = 10
 
 
 def coordinate(
@@ -30,15 +30,20 @@ def coordinate(
     *,
     covariates: Sequence[Hashable] = (),
     cohort: str = "",
+    recording_rates: bool = False,
+    recorded_together: Sequence[Sequence[Hashable]] = (),
     starts: int | None = None,
     seed: int = 0,
     tolerance: float = TOLERANCE,
     max_rounds: int = MAX_ROUNDS,
+    patience: int | None = None,
 ) -> Conversation[Selection]:
     """Fit each number of classes, all in the same rounds. Run it with `converse`.
 
     A fit has converged when its next step promises less than `tolerance` in log-likelihood.
     `max_rounds` includes the first round, for totals, and the last, for standard errors.
+    With `recording_rates` each model is also fitted with them, and BIC chooses between the two.
+    A model that is far behind a finished one by BIC is cut short after `patience` rounds.
     """
     listed = as_items(items)
     wanted = _class_counts(classes)
@@ -55,17 +60,29 @@ def coordinate(
     if starts is not None:
         _check_whole("starts", starts, 1, most_starts(size))
 
-    def fit(census: Census, count: int) -> Conversation[LatentClassFit]:
-        tries = starts or _default_starts(census, count)
-        peak = yield from search(census, count, tries, seed, tolerance, max_rounds - 2)
-        return (yield from finish(census, peak))
+    _check_groups(recorded_together, listed)
+    if patience is not None:
+        _check_whole("patience", patience, 3, 100_000)
 
     census = yield from take_census(cohort, listed, tuple(covariates))
     skipped = {count: reason for count in wanted if (reason := census.objection(count))}
     if len(skipped) == len(wanted):
         raise InputError(f"{skipped[wanted[0]]} Fit fewer classes, or add patients or items.")
-    fits = yield from together([fit(census, count) for count in wanted if count not in skipped])
-    return Selection({fitted.classes: fitted for fitted in fits}, skipped)
+    rated = census.with_rates(recorded_together) if recording_rates else None
+    candidates = Candidates(starts, seed, tolerance, max_rounds, patience or max_rounds)
+    counts = [count for count in wanted if count not in skipped]
+    return (yield from candidates.select(census, rated, counts, skipped))
+
+
+def _check_groups(groups: Sequence[Sequence[Hashable]], items: Sequence[Item]) -> None:
+    binary = [item.name for item in items if item.categories == (0, 1)]
+    if len(groups) > MAX_GROUPS or not all(
+        is_list_like(group) and all(name in binary for name in group) for group in groups
+    ):
+        raise InputError(
+            f"recorded_together is {groups!r}. Give up to {MAX_GROUPS} lists of the names of 0/1 "
+            "items."
+        )
 
 
 def _class_counts(classes: int | Iterable[int]) -> list[int]:
@@ -84,9 +101,3 @@ def _check_whole(name: str, value: object, least: int, most: int) -> None:
         or not least <= int(value) <= most
     ):
         raise InputError(f"{name} is {value!r}. Give a whole number from {least} to {most:,}.")
-
-
-def _default_starts(census: Census, classes: int) -> int:
-    affordable = int(_CELLS_FOR_ALL_STARTS / (census.most_patterns * classes))
-    wanted = _STARTS[min(classes, len(_STARTS)) - 1]
-    return min(wanted, max(affordable, _FEWEST_STARTS), most_starts(classes * len(census.free)))

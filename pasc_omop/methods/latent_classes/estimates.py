@@ -1,6 +1,7 @@
 """The last round: order the classes, and turn the network's sums into tables and diagnostics."""
 
 from collections.abc import Hashable
+from dataclasses import replace
 from itertools import combinations
 
 import numpy as np
@@ -34,15 +35,18 @@ def finish(census: Census, peak: Peak) -> Conversation[LatentClassFit]:
     )
     free[peak.class_sizes.argmax(), questions:] = False  # only differences of slopes matter
     guess = peak.class_sizes + BOUNDARY_PATIENTS
-    arrays = ClassModel(peak.parameters, guess / guess.sum(), census.centre, census.scale).arrays()
-    (sums,) = yield [Request(census.cohort, "summary", {**arrays, "free": free.astype(float)})]
+    model = ClassModel(
+        peak.parameters, guess / guess.sum(), census.centre, census.scale, **census.recording
+    )
+    arrays = {**model.arrays(), "free": free.astype(float)}
+    (sums,) = yield [Request(census.cohort, "summary", arrays)]
 
     both_shares = np.maximum(sums["shares"] / patients, _LEAST_SHARE).reshape(2, classes)
     order = _class_order(both_shares[0], probability)
     shares, typical = both_shares[:, order]
     parameters = peak.parameters[order]
     parameters[:, questions:] -= parameters[0, questions:]
-    model = ClassModel(parameters, typical, census.centre, census.scale)
+    model = replace(model, parameters=parameters, shares=typical)
     covariance, identified = _covariance(sums, free, patients)
     moved = np.concatenate(
         [*np.arange(free.size).reshape(classes, width)[order], free.size + order, order - classes]
@@ -53,10 +57,14 @@ def finish(census: Census, peak: Peak) -> Conversation[LatentClassFit]:
     share_table = class_frame(np.vstack([shares, _probability_se(share_variances)]), None)
     terms = pd.Index(["intercept", *census.covariates], name="term")
     no_sites = class_frame(np.empty((0, classes)), pd.Index([], name="site"))
+    names = [item.name for item in census.items]
+    rates = round(sums["rates"][0]) if census.recording else 0
     return LatentClassFit(
         classes=classes,
         n_patients=patients,
-        n_parameters=census.n_parameters(classes),
+        n_parameters=census.n_parameters(classes) + rates,
+        n_rates=rates,
+        choice_penalty=rates * census.choice_penalty,
         log_likelihood=float(sums["log_likelihood"][0]),
         entropy=float(1 - sums["entropy"][0] / (patients * np.log(max(classes, 2)))),
         mean_top_posterior=float(sums["top_posterior"][0] / patients),
@@ -73,6 +81,7 @@ def finish(census: Census, peak: Peak) -> Conversation[LatentClassFit]:
         coefficients_se=class_frame(_coefficient_errors(model, covariance), terms),
         site_shares=no_sites,
         site_intercepts=no_sites,
+        site_rates=pd.DataFrame(np.empty((0, len(names))), no_sites.index, names),
     )
 
 

@@ -89,9 +89,9 @@ def likelihood_sums(block: Block, state: Expectation, with_hessian: bool) -> dic
     class_sizes = weighted.sum(2)
     asked = np.repeat(class_sizes[..., None], state.angles.shape[2], axis=2)
     if block.unasked is not None:
-        asked = np.maximum(asked - _totals(weighted, block.unasked), 0)
+        asked = np.maximum(asked - class_totals(weighted, block.unasked), 0)
     probability = probability_of(state.angles)
-    by_probability = _totals(weighted, block.yes) - probability * asked
+    by_probability = class_totals(weighted, block.yes) - probability * asked
     by_probability /= probability * (1 - probability)
     gradient = by_probability * np.sin(2 * state.angles)
     if len(state.covariates):
@@ -110,7 +110,8 @@ def likelihood_sums(block: Block, state: Expectation, with_hessian: bool) -> dic
     return sums
 
 
-def _totals(weighted: Floats, matrix: Matrix) -> Floats:
+def class_totals(weighted: Floats, matrix: Matrix) -> Floats:
+    """Add up a matrix's rows, with each start's and class's weights on the patterns."""
     totals: Floats = weighted.reshape(-1, weighted.shape[2]) @ matrix
     return totals.reshape(*weighted.shape[:2], -1)
 

@@ -8,8 +8,10 @@ import pandas as pd
 from scipy.special import softmax
 
 from pasc_omop.methods.arrays import Floats, Integers
-from pasc_omop.methods.latent_classes.items import Sparse
+from pasc_omop.methods.latent_classes.arrays import probability_of
+from pasc_omop.methods.latent_classes.items import Item, Sparse
 from pasc_omop.methods.latent_classes.likelihood import log_density
+from pasc_omop.methods.latent_classes.recording import lowered
 
 # The weight of each log share in a site's objective once the search has settled. It makes the
 # shares unique and positive, and costs about this much log-likelihood for each absent class.
@@ -24,6 +26,9 @@ class ClassModel:
     shares: Floats  # (classes,), over all sites, for a patient with average covariates
     centre: Floats  # (covariates,)
     scale: Floats  # (covariates,)
+    # With recording rates, what each site needs to find its own again: see `recording`.
+    rate_terms: Floats | None = None  # (terms, questions)
+    rate_cost: Floats | None = None  # (1,)
 
     def __post_init__(self) -> None:
         for name, values in self.arrays().items():
@@ -32,7 +37,8 @@ class ClassModel:
             object.__setattr__(self, name, frozen)
 
     def arrays(self) -> dict[str, Floats]:
-        return {field.name: getattr(self, field.name) for field in fields(self)}
+        named = {field.name: getattr(self, field.name) for field in fields(self)}
+        return {name: values for name, values in named.items() if values is not None}
 
     @property
     def classes(self) -> int:
@@ -41,6 +47,11 @@ class ClassModel:
     @property
     def angles(self) -> Floats:
         return self.parameters[:, : self.parameters.shape[1] - len(self.centre)]
+
+    @property
+    def probabilities(self) -> Floats:
+        """P(yes | class) where everything is recorded: (classes, questions)."""
+        return probability_of(self.angles)
 
     @property
     def slopes(self) -> Floats:
@@ -52,18 +63,29 @@ class ClassModel:
         logs = np.log(shares) - self.slopes @ self.centre
         return logs - logs[..., :1]
 
-    def row_intercepts(
-        self, known: pd.DataFrame, sites: Sequence[Hashable], codes: Integers
-    ) -> Floats:
-        """Give each row the intercepts of sites[code], or the network's if unknown or -1."""
-        table = np.vstack([known.to_numpy(float), self.intercepts(self.shares)])
-        found: Floats = table[np.append(known.index.get_indexer(pd.Index(sites)), -1)[codes]]
-        return found
-
     def posterior(
-        self, yes: Sparse, unasked: Sparse, covariates: Floats, intercepts: Floats
+        self,
+        yes: Sparse,
+        unasked: Sparse,
+        covariates: Floats,
+        sites: tuple[Integers, Sequence[Hashable]],
+        intercepts: pd.DataFrame,
+        rates: pd.DataFrame,
+        items: Sequence[Item],
     ) -> Floats:
-        """Return P(class | row) as (rows, classes), given each row's site intercepts."""
+        """Return P(class | row) as (rows, classes), given each site's intercepts and rates.
+
+        `sites` has each row's code and the codes' names. Where the site is unknown or the code is
+        -1, the network's shares hold and everything is recorded.
+        """
+        codes, names = sites
+        places = np.append(intercepts.index.get_indexer(pd.Index(names)), -1)[codes]
         density = log_density(yes, unasked, self.angles[None])[0].T
-        posterior: Floats = softmax(density + covariates @ self.slopes.T + intercepts, axis=1)
+        by_question = rates.to_numpy(float).repeat([item.n_questions for item in items], axis=1)
+        for place, own in enumerate(by_question):
+            if (own < 1).any():
+                rows, angles = np.flatnonzero(places == place), lowered(self.angles, own)
+                density[rows] = log_density(yes[rows], unasked[rows], angles[None])[0].T
+        table = np.vstack([intercepts.to_numpy(float), self.intercepts(self.shares)])
+        posterior: Floats = softmax(density + covariates @ self.slopes.T + table[places], axis=1)
         return posterior

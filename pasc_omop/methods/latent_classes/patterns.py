@@ -44,6 +44,23 @@ class Block:
         return [slice(*ends) for ends in pairwise([0, *np.cumsum(self.sizes).tolist()])]
 
     @cached_property
+    def by_site(self) -> list["Block"]:
+        """A block for each site."""
+        if len(self.sites) == 1:
+            return [self]
+        return [
+            Block(
+                yes=self.yes[rows],
+                unasked=None if self.unasked is None else self.unasked[rows],
+                covariates=self.covariates[rows],
+                counts=self.counts[rows],
+                sites=self.sites[[place]],
+                sizes=self.sizes[[place]],
+            )
+            for place, rows in enumerate(self.site_rows)
+        ]
+
+    @cached_property
     def padded(self) -> tuple[Integers, Floats]:
         """Pattern numbers and counts as (sites, longest site), filled with counts of zero."""
         place = np.arange(self.sizes.max())

@@ -1,6 +1,6 @@
 """Latent classes for a table in this process: the same two parts, with nothing between them."""
 
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -26,6 +26,8 @@ def fit_latent_classes(
     site: Any = None,
     covariates: Any = None,
     counts: Any = None,
+    recording_rates: bool = False,
+    recorded_together: Sequence[Sequence[Hashable]] = (),
     starts: int | None = None,
     seed: int = 0,
     tolerance: float = TOLERANCE,
@@ -35,7 +37,8 @@ def fit_latent_classes(
 
     `items` has a row for each patient and a column for each binary or categorical item; answers
     may be missing. `site` names each row's site, `covariates` holds numbers that predict its
-    class, and `counts` says how many patients it stands for.
+    class, and `counts` says how many patients it stands for. With `recording_rates`, a site may
+    record a 0/1 item, or a group of `recorded_together`, less than the others, if BIC favours that.
     """
     if isinstance(classes, Iterable):
         raise InputError(
@@ -48,6 +51,8 @@ def fit_latent_classes(
         site=site,
         covariates=covariates,
         counts=counts,
+        recording_rates=recording_rates,
+        recorded_together=recorded_together,
         starts=starts,
         seed=seed,
         tolerance=tolerance,
@@ -62,6 +67,8 @@ def select_latent_classes(
     site: Any = None,
     covariates: Any = None,
     counts: Any = None,
+    recording_rates: bool = False,
+    recorded_together: Sequence[Sequence[Hashable]] = (),
     starts: int | None = None,
     seed: int = 0,
     tolerance: float = TOLERANCE,
@@ -77,14 +84,20 @@ def select_latent_classes(
         sites.items,
         classes,
         covariates=sites.covariates,
+        recording_rates=recording_rates,
+        recorded_together=recorded_together,
         starts=starts,
         seed=seed,
         tolerance=tolerance,
         max_rounds=max_rounds,
     )
-    selection = converse(conversation, LocalNetwork([sites]))
+    return _with_own_values(converse(conversation, LocalNetwork([sites])), sites)
+
+
+def _with_own_values(selection: Selection, sites: SitePatterns) -> Selection:
     fits = {}
     for count, fit in selection.fits.items():
-        shares, intercepts = sites.shares_and_intercepts(fit.model)
-        fits[count] = replace(fit, site_shares=shares, site_intercepts=intercepts)
-    return replace(selection, fits=fits)
+        shares, intercepts, rates = sites.own_values(fit.model)
+        fits[count] = replace(fit, site_shares=shares, site_intercepts=intercepts, site_rates=rates)
+    plain = selection.plain and _with_own_values(selection.plain, sites)
+    return replace(selection, fits=fits, plain=plain)

@@ -14,6 +14,9 @@ MAX_STARTS = 2_000
 MAX_START_VALUES = 250_000  # starts times parameters, in one model
 MAX_PARAMETERS = 2_220  # shared by the sites, in one model; their information takes under 20 MB
 MAX_HESSIAN_VALUES = 500_000  # over all starts of one model
+MAX_GROUPS = 20  # of items that may share a recording rate
+
+_POSITIVE = {"shares", "scale", "barrier", "rate_cost"}
 
 
 def triangle(size: int) -> int:
@@ -43,6 +46,7 @@ def search_request(
         "scale": census.scale,
         "barrier": np.array([barrier]),
         "slack": slack,
+        **census.recording,
     }
     return Request(census.cohort, statistic, arrays)
 
@@ -58,6 +62,7 @@ def answer_shapes(request: Request, questions: int, covariates: int) -> dict[str
         return {
             "patients": (1,),
             "sites": (1,),
+            "independence": (1,),
             "yes": (questions,),
             "asked": (questions,),
             "covariate_sums": (covariates,),
@@ -74,6 +79,7 @@ def answer_shapes(request: Request, questions: int, covariates: int) -> dict[str
             "shares": (2 * classes,),
             "share_gradient": (2 * classes, size),
             "share_covariance": (2 * classes, 2 * classes),
+            **({"rates": (1,)} if "rate_terms" in request.arrays else {}),
         }
     return {
         "log_likelihood": (starts,),
@@ -91,6 +97,7 @@ def check_arrays(kind: str, arrays: Arrays, questions: int, covariates: int) -> 
     width = questions + covariates
     searching = kind in ("gradient", "hessian")
     leading = (starts, classes) if searching else (classes,)
+    terms = (*np.shape(arrays.get("rate_terms", ())), 0)[0]
     expected = {
         "parameters": (*leading, width),
         "shares": leading,
@@ -98,6 +105,7 @@ def check_arrays(kind: str, arrays: Arrays, questions: int, covariates: int) -> 
         "scale": (covariates,),
         **({"barrier": (1,), "slack": (starts,)} if searching else {}),
         **({"free": (classes, width)} if kind == "summary" else {}),
+        **({"rate_terms": (terms, questions), "rate_cost": (1,)} if terms else {}),
     }
     if {name: np.shape(values) for name, values in arrays.items()} != expected:
         raise InputError(
@@ -110,7 +118,9 @@ def check_arrays(kind: str, arrays: Arrays, questions: int, covariates: int) -> 
         and classes * width <= MAX_PARAMETERS
         and (kind != "hessian" or starts <= most_hessians(classes * width))
         and all(np.isfinite(values).all() for values in arrays.values())
-        and all((arrays[name] > 0).all() for name in {"shares", "scale", "barrier"} & set(arrays))
+        and all((arrays[name] > 0).all() for name in _POSITIVE & set(arrays))
+        and terms <= questions + MAX_GROUPS
+        and (not terms or np.isin(arrays["rate_terms"], (0, 1)).all())
     ):
         raise InputError(
             f"The {kind} is too large or holds impossible numbers. Have the coordinator make it "

@@ -53,15 +53,18 @@ class Diagnostics:
 
 @dataclass(frozen=True, eq=False)
 class LatentClassFit:
-    """A fitted model. Every table has a column for each class.
+    """A fitted model. Every table but `site_rates` has a column for each class.
 
-    `site_shares` and `site_intercepts` are empty when the fit came through a network, because
-    each site keeps its own: see `SitePatterns.shares`.
+    `site_shares`, `site_intercepts` and `site_rates` are empty when the fit came through a network,
+    because each site keeps its own: see `SitePatterns.shares`. With recording rates, the items'
+    probabilities are those of a site that records everything.
     """
 
     classes: int
     n_patients: float
     n_parameters: int
+    n_rates: int  # the recording rates among them
+    choice_penalty: float = field(repr=False)  # what BIC adds for the search among possible rates
     log_likelihood: float
     entropy: float  # 1 when every patient's class is certain, 0 when all are equally likely
     mean_top_posterior: float
@@ -78,6 +81,7 @@ class LatentClassFit:
     coefficients_se: pd.DataFrame = field(repr=False)
     site_shares: pd.DataFrame = field(repr=False)
     site_intercepts: pd.DataFrame = field(repr=False)
+    site_rates: pd.DataFrame = field(repr=False)  # site by item, 1 where all is recorded
 
     @property
     def aic(self) -> float:
@@ -85,7 +89,11 @@ class LatentClassFit:
 
     @property
     def bic(self) -> float:
-        return -2 * self.log_likelihood + log(self.n_patients) * self.n_parameters
+        return self.bic_among(self.n_patients)
+
+    def bic_among(self, patients: float) -> float:
+        """Return the BIC for another number of patients, such as a rounded one."""
+        return -2 * self.log_likelihood + log(patients) * self.n_parameters + self.choice_penalty
 
     @property
     def converged(self) -> bool:
@@ -104,7 +112,7 @@ class LatentClassFit:
         """Return P(class | answers) for new patients.
 
         `site` is one name or a column of them. Where it is None or missing, the network's
-        shares stand in for the site's.
+        shares stand in for the site's, and everything is taken to be recorded.
         """
         yes, unasked = encode(items, self.items)
         numbers, _ = read_covariates(covariates, items, self.covariates)
@@ -116,9 +124,9 @@ class LatentClassFit:
                 f"The fit has no shares for {len(unknown)} of the sites named, such as "
                 f"{unknown[0]!r}. Pass None as their site to use the network's shares."
             )
-        intercepts = self.model.row_intercepts(self.site_intercepts, names, codes)
+        own = self.site_intercepts, self.site_rates, self.items
         index = items.index if isinstance(items, pd.DataFrame) else None
-        return class_frame(self.model.posterior(yes, unasked, numbers, intercepts), index)
+        return class_frame(self.model.posterior(yes, unasked, numbers, (codes, names), *own), index)
 
 
 @dataclass(frozen=True, eq=False)
@@ -127,15 +135,14 @@ class Selection:
 
     fits: Mapping[int, LatentClassFit]
     skipped: Mapping[int, str]
+    rounds: int
+    #: The fits without recording rates, if BIC preferred those with them.
+    plain: "Selection | None" = None
 
     @property
     def best(self) -> LatentClassFit:
         """The fit with the lowest BIC."""
         return min(self.fits.values(), key=lambda fit: fit.bic)
-
-    @property
-    def rounds(self) -> int:
-        return max(fit.rounds for fit in self.fits.values())
 
     @property
     def table(self) -> pd.DataFrame:

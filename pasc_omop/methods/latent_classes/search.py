@@ -5,6 +5,7 @@ where Hessians fit in a message, by Newton's. Those that fall behind are given u
 The schedules' numbers were tuned on simulated data.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -76,10 +77,22 @@ class Peak:
 
 
 def search(
-    census: Census, classes: int, starts: int, seed: int, tolerance: float, max_rounds: int
+    census: Census,
+    classes: int,
+    starts: int,
+    seed: int,
+    tolerance: float,
+    max_rounds: int,
+    is_futile: Callable[[int, float], bool],
 ) -> Conversation[Peak]:
-    """Climb until the best start has converged and no other can hope to pass it."""
-    noise = np.random.default_rng([seed, classes]).normal(size=(starts, classes, len(census.yes)))
+    """Climb until the best start has converged and no other can hope to pass it.
+
+    `is_futile` is told the rounds so far and the best log-likelihood, and may end the search.
+    """
+    # Starts of their own for recording rates: were a point asked about with and without them,
+    # the difference would be the sums of the few sites that take any.
+    rng = np.random.default_rng([seed, classes, *[1] * bool(census.recording)])
+    noise = rng.normal(size=(starts, classes, len(census.yes)))
     if classes > 1 and max_rounds > 1 and census.varies.sum() >= _WIDE_QUESTIONS * classes:
         points = yield from aimed(census, noise)
         schedule, spent = _AIMED, 1
@@ -94,6 +107,8 @@ def search(
         request = climb.request()
         (sums,) = yield [request]
         climb.take(sums, float(request.arrays["barrier"][0]))
+        if is_futile(spent + climb.rounds, climb.sums["log_likelihood"].max()):
+            break
     return climb.peak(spent + climb.rounds)
 
 

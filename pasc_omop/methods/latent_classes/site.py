@@ -1,16 +1,17 @@
 """The site's part: patterns and counts in, sums out."""
 
 from collections.abc import Hashable, Sequence
-from typing import Any
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import pandas as pd
+from scipy.special import entr
 
 from pasc_omop.errors import InputError
 from pasc_omop.methods.arrays import Floats
 from pasc_omop.methods.latent_classes.information import summary_sums
 from pasc_omop.methods.latent_classes.items import Table, as_items, encode, question_slices
-from pasc_omop.methods.latent_classes.likelihood import Expectation, expect, likelihood_sums
+from pasc_omop.methods.latent_classes.likelihood import expect, likelihood_sums
 from pasc_omop.methods.latent_classes.model import LEAST_BARRIER, ClassModel
 from pasc_omop.methods.latent_classes.patterns import (
     Block,
@@ -19,6 +20,7 @@ from pasc_omop.methods.latent_classes.patterns import (
     read_covariates,
     read_sites,
 )
+from pasc_omop.methods.latent_classes.recording import RateProblem
 from pasc_omop.methods.latent_classes.requests import answer_shapes, check_arrays
 from pasc_omop.methods.latent_classes.results import class_frame
 from pasc_omop.methods.network import Arrays, Request, add_up
@@ -27,6 +29,17 @@ from pasc_omop.methods.threads import side_by_side
 # Starts are computed a few at a time, which bounds the memory whatever their number.
 _BATCH_CELLS = 400_000
 _FINAL_SLACK = 1e-7
+
+#: The arguments of `expect`.
+_Trial: TypeAlias = tuple[Block, Floats, Floats, Floats, float, Floats]
+
+
+class OwnValues(NamedTuple):
+    """What stays at the sites, with a row for each that has patients."""
+
+    shares: pd.DataFrame
+    intercepts: pd.DataFrame  # log odds against class 1, with all covariates at zero
+    rates: pd.DataFrame  # by item
 
 
 class SitePatterns:
@@ -65,32 +78,51 @@ class SitePatterns:
         """Return the sums that a request names. Without patients they are all zero."""
         shapes = answer_shapes(request, self._yes.shape[1], len(self.covariates))
         zeros = {name: np.zeros(shape) for name, shape in shapes.items()}
-        return add_up([zeros, *(_answer(block, request) for block in self._blocks)])
+        return add_up([zeros, *(_answer(block, request) for block in self._split(request.arrays))])
 
     def shares(self, model: ClassModel) -> pd.DataFrame:
         """Return the class shares of each site that has patients. They are not sums."""
-        return self.shares_and_intercepts(model)[0]
+        return self.own_values(model).shares
+
+    def rates(self, model: ClassModel) -> pd.DataFrame:
+        """Return each such site's recording rate of each item. They are not sums either."""
+        return self.own_values(model).rates
 
     def posterior(self, model: ClassModel) -> pd.DataFrame:
         """Return P(class | pattern, site) for each row that was given, in the same order."""
-        _, known = self.shares_and_intercepts(model)
-        intercepts = model.row_intercepts(known, self._site_names, self._site)
-        posterior = model.posterior(self._yes, self._unasked, self._covariates, intercepts)
+        own, sites = self.own_values(model), (self._site, self._site_names)
+        rows = self._yes, self._unasked, self._covariates
+        posterior = model.posterior(*rows, sites, own.intercepts, own.rates, self.items)
         return class_frame(posterior, self._index)
 
-    def shares_and_intercepts(self, model: ClassModel) -> tuple[pd.DataFrame, pd.DataFrame]:
-        """Return the shares, and the log odds against class 1 with all covariates at zero."""
-        check_arrays("model", model.arrays(), self._yes.shape[1], len(self.covariates))
+    def own_values(self, model: ClassModel) -> OwnValues:
+        arrays, questions = model.arrays(), self._yes.shape[1]
+        check_arrays("model", arrays, questions, len(self.covariates))
         shares, typical = np.zeros((2, len(self._site_names), model.classes))
-        for block in self._blocks:
-            state = _expect_one(block, model.arrays())
+        rates = np.ones((len(self._site_names), questions))
+        for block in self._split(arrays):
+            if model.rate_terms is None:
+                state = expect(*_final(block, arrays))
+            else:
+                logs, state = _rate_problem(_final(block, arrays), arrays).solve()
+                rates[block.sites] = np.exp(logs @ model.rate_terms)
             typical[block.sites] = state.shares[0]
             for site, rows in zip(block.sites, block.site_rows, strict=True):
                 shares[site] = np.average(state.prior[0, :, rows], 1, block.counts[rows])
         present = np.flatnonzero(shares.any(axis=1))
         names = pd.Index(self._site_names, name="site")[present]
-        intercepts = model.intercepts(typical[present])
-        return class_frame(shares[present], names), class_frame(intercepts, names)
+        by_item = rates[present][:, [part.start for part in question_slices(self.items)]]
+        return OwnValues(
+            class_frame(shares[present], names),
+            class_frame(model.intercepts(typical[present]), names),
+            pd.DataFrame(by_item, names, [item.name for item in self.items]),
+        )
+
+    def _split(self, arrays: Arrays) -> list[Block]:
+        """With recording rates each site has probabilities of its own, and needs its own block."""
+        if "rate_terms" not in arrays:
+            return self._blocks
+        return [one for block in self._blocks for one in block.by_site]
 
 
 class LocalNetwork:
@@ -125,18 +157,22 @@ def _answer(block: Block, request: Request) -> Arrays:
     arrays = request.arrays
     if request.statistic == "totals":
         return _totals(block)
+    with_rates, with_hessian = "rate_terms" in arrays, request.statistic == "hessian"
     if request.statistic == "summary":
-        return summary_sums(block, _expect_one(block, arrays), arrays["free"] > 0)
-    parameters, guesses = arrays["parameters"], arrays["shares"]
+        final, free = _final(block, arrays), arrays["free"] > 0
+        if with_rates:
+            return _rate_problem(final, arrays).summary(free)
+        return summary_sums(block, expect(*final), free)
+    parameters, guesses, slack = arrays["parameters"], arrays["shares"], arrays["slack"]
     covariates, barrier = _standardised(block, arrays), float(arrays["barrier"][0])
     batch = max(_BATCH_CELLS // (parameters.shape[1] * len(block.counts)), 1)
 
     def sums(first: int) -> Arrays:
         starts = slice(first, first + batch)
-        state = expect(
-            block, parameters[starts], covariates, guesses[starts], barrier, arrays["slack"][starts]
-        )
-        return likelihood_sums(block, state, with_hessian=request.statistic == "hessian")
+        trial = block, parameters[starts], covariates, guesses[starts], barrier, slack[starts]
+        if with_rates:
+            return _rate_problem(trial, arrays).sums(with_hessian)
+        return likelihood_sums(block, expect(*trial), with_hessian)
 
     parts = list(side_by_side(sums, range(0, len(parameters), batch)).values())
     return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
@@ -146,32 +182,34 @@ def _standardised(block: Block, arrays: Arrays) -> Floats:
     return ((block.covariates - arrays["centre"]) / arrays["scale"]).T
 
 
-def _expect_one(block: Block, model: Arrays) -> Expectation:
-    covariates = _standardised(block, model)
-    return expect(
-        block,
-        model["parameters"][None],
-        covariates,
-        model["shares"][None],
-        LEAST_BARRIER,
-        np.array([_FINAL_SLACK]),
-    )
+def _final(block: Block, model: Arrays) -> _Trial:
+    covariates, slack = _standardised(block, model), np.array([_FINAL_SLACK])
+    return block, model["parameters"][None], covariates, model["shares"][None], LEAST_BARRIER, slack
+
+
+def _rate_problem(trial: _Trial, arrays: Arrays) -> RateProblem:
+    return RateProblem(*trial, arrays["rate_terms"], float(arrays["rate_cost"][0]))
 
 
 def _totals(block: Block) -> Arrays:
-    patients = block.counts.sum(keepdims=True)
-    unasked = 0 if block.unasked is None else block.counts @ block.unasked
+    yes, asked = np.zeros((2, len(block.sites), block.yes.shape[1]))
     scatter = np.zeros((block.covariates.shape[1],) * 2)
-    for rows in block.site_rows:
+    for place, site in enumerate(block.by_site):
+        yes[place] = site.counts @ site.yes
+        asked[place] = site.counts.sum() - (
+            0 if site.unasked is None else site.counts @ site.unasked
+        )
         # Measuring from the first row makes a constant covariate's scatter exactly zero.
-        deviations = block.covariates[rows] - block.covariates[rows.start]
-        deviations -= np.average(deviations, 0, block.counts[rows])
-        scatter += (deviations.T * block.counts[rows]) @ deviations
+        deviations = site.covariates - site.covariates[0]
+        deviations -= np.average(deviations, 0, site.counts)
+        scatter += (deviations.T * site.counts) @ deviations
+    independence = entr(np.maximum(asked, 0)) - entr(yes) - entr(np.maximum(asked - yes, 0))
     return {
-        "patients": patients,
+        "patients": block.counts.sum(keepdims=True),
         "sites": np.array([len(block.sites)], dtype=float),
-        "yes": block.counts @ block.yes,
-        "asked": np.full(block.yes.shape[1], patients) - unasked,
+        "independence": np.array([independence.sum()]),
+        "yes": yes.sum(0),
+        "asked": asked.sum(0),
         "covariate_sums": block.counts @ block.covariates,
         "covariate_scatter": scatter,
     }
