@@ -248,7 +248,7 @@ def test_a_sites_table_can_be_rebuilt_from_its_sums_but_not_from_the_folder(subp
         strict=True,
     )
     for section, asked, sent in answered:
-        if section.cohort == "misc":
+        if section.cohort == "misc" and "rate_terms" not in asked:
             # The rebuilder is even told the site's own shares, which no message holds.
             few = {
                 name: a[:12] if name in ("parameters", "shares", "slack") else a

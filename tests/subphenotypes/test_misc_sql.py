@@ -1,5 +1,5 @@
 import pasc_omop
-from pasc_omop.studies.subphenotypes.settings import FLAGS
+from pasc_omop.studies.subphenotypes.settings import FLAGS, MEASUREMENTS
 from pasc_omop.synthetic.concepts import (
     CREATININE,
     CRP,
@@ -115,6 +115,21 @@ def test_the_profile_has_intensive_care_history_and_only_systemic_drugs(install)
     detail = {"visit_detail_concept_id": INTENSIVE_CARE, "visit_detail_start_date": day(402)}
     cdm.add("visit_detail", person_id=1, **detail)
     assert findings(install(cdm)) == {1: {"steroid", "icu", "chronic"}, 2: set()}
+
+
+def test_a_test_is_measured_if_it_can_be_judged_and_drugs_if_the_site_records_any(install):
+    cdm = admitted(4).number(1, 401, TROPONIN, 0.01, high=0.04).number(2, 401, TROPONIN, 1)
+    cdm.number(3, 406, TROPONIN, 1, high=0.04).number(4, 401, PLATELETS, 100, unit=8848)
+
+    def measured():
+        found = members(install(cdm), "subphenotypes")[0].sort_index()
+        return [{name for name in MEASUREMENTS if row[name]} for _, row in found.iterrows()]
+
+    tests = [{"tested_troponin"}, set(), set(), {"tested_platelets"}]
+    assert measured() == tests
+    detail = {"visit_detail_concept_id": INPATIENT, "visit_detail_start_date": day(402)}
+    cdm.drug(1, 401, LOCAL + 1).add("visit_detail", person_id=2, **detail)
+    assert measured() == [own | {"site_has_drugs", "site_has_units"} for own in tests]
 
 
 def test_acute_covid_is_days_minus_7_to_28_of_the_first_pcr_without_misc(install):

@@ -1,7 +1,7 @@
 """Latent classes in a study: a database's patterns under a model, and the model's tables."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields, replace
 from typing import Any
 
 import numpy as np
@@ -20,14 +20,14 @@ from pasc_omop.studies.multisite.slots import released_counts
 
 #: What a site's answers to the latent class engine hold.
 SEARCH_STATISTICS = {
-    "totals": "Masked: the number of patients, and of those with each item.",
+    "totals": "Masked: the number of patients, and of those with each item, and the "
+    "log-likelihood without classes.",
     "gradient": "Masked: for each trial model, the log-likelihood, its gradient, and the expected "
     "numbers of patients in each class and with each item.",
     "hessian": "Masked: the same, with second derivatives.",
     "summary": "Masked: for the final model, the log-likelihood, entropy, information matrix and "
     "expected class sizes.",
 }
-_MODEL_FIELDS = ("parameters", "shares", "centre", "scale")
 _SELECTION = Declaration(
     "selection",
     labels=("classes", "n_parameters", "converged"),
@@ -43,9 +43,10 @@ def model_arrays(fit: LatentClassFit, name: str = "model") -> dict[str, Floats]:
 
 
 def read_model(arrays: Arrays, name: str = "model") -> ClassModel:
+    keys = {field.name: f"{name}_{field.name}" for field in fields(ClassModel)}
     try:
-        return ClassModel(*(arrays[f"{name}_{field}"] for field in _MODEL_FIELDS))
-    except KeyError:
+        return ClassModel(**{field: arrays[key] for field, key in keys.items() if key in arrays})
+    except TypeError:
         raise InputError("A request lacks its model. Start the study again.") from None
 
 
@@ -90,12 +91,20 @@ def require_people(fit: LatentClassFit, gate: Gate) -> None:
 
 
 def selection_table(gate: Gate, selection: Selection) -> Released:
-    table, people = selection.table.reset_index(), round(selection.best.n_patients)
-    # The exact BIC, less the AIC, would give the exact number of people.
-    bic = (
-        table["n_parameters"] * np.log(released_counts(gate, people)) - 2 * table["log_likelihood"]
+    """Return each fit's criteria, and if recording rates are in force, its BIC without them."""
+    people = round(selection.best.n_patients)
+
+    def bic(among: Selection) -> list[float]:
+        # The exact BIC, less the AIC, would give the exact number of people.
+        return [fit.bic_among(released_counts(gate, people).item()) for fit in among.fits.values()]
+
+    table = selection.table.reset_index().assign(people=people, bic=bic(selection))
+    if selection.plain is None:
+        return gate.release(_SELECTION, table)
+    declaration = replace(
+        _SELECTION, statistics={**_SELECTION.statistics, "bic_without_rates": ("people",)}
     )
-    return gate.release(_SELECTION, table.assign(people=people, bic=bic))
+    return gate.release(declaration, table.assign(bic_without_rates=bic(selection.plain)))
 
 
 def item_table(gate: Gate, name: str, fit: LatentClassFit, labels: Mapping[str, str]) -> Released:

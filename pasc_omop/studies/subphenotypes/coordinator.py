@@ -17,14 +17,28 @@ from pasc_omop.reports.shares import with_share
 from pasc_omop.studies.multisite import classes
 from pasc_omop.studies.multisite.labels import ALL_SITES
 from pasc_omop.studies.multisite.plan import Plan
-from pasc_omop.studies.multisite.slots import read_slots
+from pasc_omop.studies.multisite.slots import read_slots, released_counts
 from pasc_omop.studies.multisite.study import Findings
-from pasc_omop.studies.subphenotypes.settings import INDICATORS, PROFILE, SubphenotypeSettings
+from pasc_omop.studies.subphenotypes import recording
+from pasc_omop.studies.subphenotypes.settings import (
+    INDICATORS,
+    MEASURED_BY,
+    MEASUREMENTS,
+    PROFILE,
+    RECORDED_TOGETHER,
+    SubphenotypeSettings,
+)
 from pasc_omop.studies.subphenotypes.site import ACUTE, MISC
 
 _COHORT_NAMES = {MISC: "MIS-C", ACUTE: "Acute"}
+#: No study is kept waiting longer than this for a model that BIC is not going to choose.
+_USUAL_ROUNDS = 40
 #: Class 0 is the whole cohort.
-_PROFILE = Declaration("profile", ("class_id", "heading", "item"), ("people", "people_with"))
+_PROFILE = Declaration(
+    "profile", ("class_id", "heading", "item", "measured"), ("people", "people_with")
+)
+#: A characteristic that was measured in a smaller share of the children is "not measured".
+_HARDLY_EVER = 0.05
 _MAP = Declaration("class_map", ("cohort", "group"), ("people",), dict.fromkeys("xy", ("people",)))
 _DISTANCES = Declaration(
     "class_distances", ("group", "other"), ("people",), {"fixation_index": ("people",)}
@@ -53,8 +67,11 @@ def coordinate(plan: Plan, gate: Gate) -> Conversation[Findings]:
             counts,
             covariates=tuple(dict.fromkeys(covariates)),
             cohort=cohort,
+            recording_rates=settings.recording_rates,
+            recorded_together=[[i for i in group if i in items] for group in RECORDED_TOGETHER],
             seed=plan.seed,
             max_rounds=settings.max_rounds - 1,
+            patience=_USUAL_ROUNDS - 1,
         )
         for cohort, items, counts, covariates in (
             (MISC, INDICATORS, settings.classes or settings.candidates, settings.covariates),
@@ -81,30 +98,46 @@ def coordinate(plan: Plan, gate: Gate) -> Conversation[Findings]:
     asked = [Request(cohort, "profile", classes.model_arrays(fits[cohort])) for cohort in fits]
     totals = dict(zip(fits, (yield asked), strict=True))
     by_site = dict(zip(plan.sites, read_slots("classes", totals[MISC]), strict=True))
+    rates = recording.rate_table(
+        gate, plan.sites, {_COHORT_NAMES[cohort]: (fits[cohort], totals[cohort]) for cohort in fits}
+    )
+    measured = recording.measured_table(gate, plan.sites, totals[MISC])
+    records_less = recording.items_by_site(rates.where(cohort=_COHORT_NAMES[MISC]))
+    cautions += recording.cautions(records_less, measured, gate, settings)
     tables = [
         classes.selection_table(gate, selection),
         classes.share_table(gate, "class_shares", {ALL_SITES: totals[MISC]["expected"], **by_site}),
         *(classes.item_table(gate, f"{name}_classes", fits[name], INDICATORS) for name in fits),
-        _profile(gate, totals[MISC]),
+        _profile(gate, totals[MISC], settings.profile_among_measured),
+        measured,
+        *([rates] if rates.rows else []),
         *_comparison(gate, totals),
-        *([_coefficients(gate, fit)] if settings.covariates else []),
+        *([_coefficients(gate, fit)] if settings.covariates and fit.classes > 1 else []),
     ]
     figures = {
         "classes": fit.classes,
         "log_likelihood": tables[0].where(classes=fit.classes).row["log_likelihood"],
+        "recording_rates": fit.n_rates > 0,
+        "records_less": records_less,
         "converged": fit.converged,
         "people": tables[0].where(classes=fit.classes).row["people"],
     }
     return Findings(classes.model_arrays(fit), tables, figures, cautions)
 
 
-def _profile(gate: Gate, totals: Arrays) -> Released:
-    names = [(heading, name) for heading, group in PROFILE.items() for name in group.values()]
-    table = pd.DataFrame(
-        (class_id, *name, round(people), round(having))
-        for name, row in zip(names, totals["expected_with"], strict=True)
-        for class_id, (people, having) in enumerate(zip(totals["expected"], row, strict=True))
-    ).set_axis([*_PROFILE.labels, *_PROFILE.counts], axis="columns")
+def _profile(gate: Gate, totals: Arrays, among_measured: bool) -> Released:
+    everyone = totals["expected"]
+    measurements = dict(zip(MEASUREMENTS, totals["expected_measured"], strict=True))
+    names = [(heading, *named) for heading, group in PROFILE.items() for named in group.items()]
+    rows = []
+    for (heading, column, name), having in zip(names, totals["expected_with"], strict=True):
+        known = measurements[MEASURED_BY[column]] if column in MEASURED_BY else everyone
+        some, whole = released_counts(gate, [known[0], everyone[0]])
+        measured = bool(some >= _HARDLY_EVER * whole)
+        # The gate withholds a count of zero.
+        counts = np.column_stack([known if among_measured else everyone, having]).round() * measured
+        rows += [(class_id, heading, name, measured, *both) for class_id, both in enumerate(counts)]
+    table = pd.DataFrame(rows, columns=_PROFILE.columns)
     return with_share(gate.release(_PROFILE, table), "share", "people_with", "people")
 
 

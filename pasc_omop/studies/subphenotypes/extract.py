@@ -59,12 +59,13 @@ def build_members(site: Site, plan: Plan, cohorts: list[Cohort]) -> list[str]:
     workspace.upload("subphenotypes/searched", pa.Table.from_pylist(searched), fixed=True)
     workspace.create("subphenotypes/episode", misc=misc.rows, acute=acute.rows, **values)
     workspace.create("subphenotypes/event", **values)
-    workspace.create("subphenotypes/result", tests=list(map(Name, LABORATORY_TESTS)), **values)
+    tests = list(map(Name, LABORATORY_TESTS))
+    workspace.create("subphenotypes/result", tests=tests, **values)
     build_grouped_diagnoses(workspace, misc.rows, *CHRONIC_LOOKBACK, plan.code_groups)
     build_obesity(workspace, misc.rows)
     workspace.create("subphenotypes/finding", **values)
     flags = [(Name(column), findings) for column, findings in FLAGS.items()]
-    workspace.create(MEMBERS, flags=flags, modelled=modelled_columns(settings))
+    workspace.create(MEMBERS, flags=flags, tests=tests, modelled=modelled_columns(settings))
     return _laboratory_cautions(site.workspace, max(site.gate.least_count, plan.least_count))
 
 
@@ -74,12 +75,12 @@ def _laboratory_cautions(workspace: Workspace, least_count: int) -> list[str]:
     if rare := [test for test in LABORATORY_TESTS if test not in tested]:
         cautions.append(
             f"Few or no children had a result for {', '.join(rare)}. A test that was not done "
-            "counts as normal, so these findings may be commoner than they appear."
+            "cannot show that an organ is involved, so involvement may be understated."
         )
     unjudged = workspace.count("subphenotypes/result", where="abnormal IS NULL")
     if unjudged > _MANY_UNJUDGED * workspace.count("subphenotypes/result"):
         cautions.append(
             "Many laboratory results have neither a known unit nor a reference range, and count "
-            "as normal, so organ involvement is understated."
+            "as not done, so organ involvement is understated."
         )
     return cautions

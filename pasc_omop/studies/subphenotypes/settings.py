@@ -15,9 +15,15 @@ Classes = Annotated[int, Field(ge=1, le=12)]
 class SubphenotypeSettings(Options):
     #: By default the one of `candidates` with the lowest BIC.
     classes: Classes | None = None
-    candidates: tuple[Classes, ...] = Field((2, 3, 4, 5, 6), min_length=1)
+    candidates: tuple[Classes, ...] = Field((1, 2, 3, 4, 5, 6), min_length=1)
     #: What may predict a child's class, beside their site.
     covariates: tuple[Literal["age", "female", "chronic", "obese"], ...] = ()
+    #: Let a site record some indicators less than the others do, if BIC favours that. The paper's
+    #: model has no such rates.
+    recording_rates: bool = True
+    #: Leave out of a share in the profile the children for whom it could not have been recorded,
+    #: such as those without the test. The paper counts them as not having it.
+    profile_among_measured: bool = True
     acute_classes: Classes = 3
     max_rounds: int = Field(500, ge=4, le=10_000)
     start: date = date(2020, 3, 1)
@@ -52,6 +58,17 @@ INDICATORS = {
     "exposure": "SARS-CoV-2 exposure",
     **{system: system.capitalize() for system in ORGAN_SYSTEMS},
 }
+_BY_DIAGNOSIS = ("exposure", *(system for system in ORGAN_SYSTEMS if system not in _ABNORMAL))
+#: Indicators that one habit lowers together, so that a small site can show it with one rate.
+RECORDED_TOGETHER = (
+    # Fewer tests.
+    tuple(_ABNORMAL),
+    # No reference ranges. The blood counts have fixed limits.
+    tuple(system for system in _ABNORMAL if system != "haematological"),
+    # Fewer diagnoses: where no result can make up for them, and everywhere.
+    _BY_DIAGNOSIS,
+    (*_BY_DIAGNOSIS, *_ABNORMAL),
+)
 #: The characteristics of the profile, by heading.
 PROFILE = {
     "Age": {f"age_group_{level}": name for level, name in enumerate(AGE_GROUPS)},
@@ -74,3 +91,16 @@ PROFILE = {
     "Drugs": {name: name.capitalize() for name in TREATMENTS},
 }
 PROFILE_COLUMNS = [column for columns in PROFILE.values() for column in columns]
+#: For each characteristic that a site may not measure, the 0/1 column that says it was measured.
+MEASURED_BY = {
+    **{test: f"tested_{test}" for test in LABORATORY_TESTS},
+    **dict.fromkeys(TREATMENTS, "site_has_drugs"),
+    "icu": "site_has_units",
+}
+_TEST_NAMES = {test: name.split(maxsplit=1)[1] for test, name in PROFILE["Results"].items()}
+#: The names of those columns, for readers.
+MEASUREMENTS = {
+    **{MEASURED_BY[test]: name[0].upper() + name[1:] for test, name in _TEST_NAMES.items()},
+    "site_has_drugs": "Drugs",
+    "site_has_units": "Intensive care",
+}

@@ -3,11 +3,14 @@
 from functools import cached_property
 
 import numpy as np
+import pandas as pd
 
 from pasc_omop.clinical.settings import ORGAN_SYSTEMS
 from pasc_omop.database.results import Run
 from pasc_omop.database.templates import Name
 from pasc_omop.errors import InputError
+from pasc_omop.methods.arrays import Floats
+from pasc_omop.methods.latent_classes import ClassModel
 from pasc_omop.methods.network import Arrays, Request
 from pasc_omop.studies.multisite.classes import Patterns, read_model
 from pasc_omop.studies.multisite.slots import fill_slots, released_counts
@@ -15,6 +18,7 @@ from pasc_omop.studies.multisite.study import SitePart
 from pasc_omop.studies.subphenotypes.extract import ACUTE_COHORT, MEMBERS, modelled_columns
 from pasc_omop.studies.subphenotypes.settings import (
     INDICATORS,
+    MEASUREMENTS,
     PROFILE_COLUMNS,
     SubphenotypeSettings,
 )
@@ -29,7 +33,7 @@ class SubphenotypeSite(SitePart):
         rows = self.workspace.fetch(
             "subphenotypes/pattern",
             modelled=modelled_columns(settings),
-            profile=list(map(Name, PROFILE_COLUMNS)),
+            profile=list(map(Name, (*PROFILE_COLUMNS, *MEASUREMENTS))),
         )
         misc, acute = rows[rows["acute"] == 0], rows[rows["acute"] == 1]
         if ACUTE_COHORT in self.left_out:
@@ -47,31 +51,68 @@ class SubphenotypeSite(SitePart):
         if request.statistic != "profile":
             return patterns.engine.answer(request)
 
-        rows, model = patterns.rows, read_model(request.arrays)
-        people, posterior = rows["people"].to_numpy(float), patterns.posterior(model)
-        assigned = np.eye(model.classes)[posterior.argmax(axis=1)] * people[:, None]
+        model = read_model(request.arrays)
+        posterior, rates = patterns.posterior(model), patterns.engine.rates(model)
         sums = {
-            "assigned": assigned.sum(axis=0),
-            "assigned_with": rows[list(ORGAN_SYSTEMS)].to_numpy(float).T @ assigned,
+            **_assigned(patterns.rows, model, posterior, rates),
+            **self._recording(patterns.rows, model, posterior, rates),
         }
-        if request.cohort == ACUTE:
-            return sums
+        return sums if request.cohort == ACUTE else sums | self._profile(patterns.rows, posterior)
+
+    def _profile(self, rows: pd.DataFrame, posterior: Floats) -> dict[str, Floats]:
+        people = rows["people"].to_numpy(float)
         # Each row has the children in all, and then those expected in each class.
         weights = np.column_stack([np.ones(len(rows)), posterior])
-        having = rows[[f"with_{column}" for column in PROFILE_COLUMNS]].to_numpy(float)
-        sizes = {
-            slot: released_counts(
-                self.gate, (people * (rows["site"] == label).to_numpy()) @ weights
-            )
-            for label, slot in self.slots.items()
-        }
-        return {
-            **sums,
+        having, measured = (
+            rows[[f"with_{column}" for column in columns]].to_numpy(float)
+            for columns in (PROFILE_COLUMNS, MEASUREMENTS)
+        )
+        sums = {
             "expected": people @ weights,
             "expected_with": having.T @ weights,
-            **fill_slots("classes", len(self.plan.sites), (1 + model.classes,), sizes),
+            "expected_measured": measured.T @ weights,
         }
+        for name, counts in (("classes", people[:, None] * weights), ("measured", measured)):
+            own = {
+                slot: released_counts(self.gate, counts[rows["site"] == label].sum(axis=0))
+                for label, slot in self.slots.items()
+            }
+            sums |= fill_slots(name, len(self.plan.sites), counts.shape[1:], own)
+        return sums
+
+    def _recording(
+        self, rows: pd.DataFrame, model: ClassModel, posterior: Floats, rates: pd.DataFrame
+    ) -> Arrays:
+        """For each indicator that a site records less, release its children: all of them, those
+        expected to have it, and those expected to have it recorded. The rate itself stays here.
+        """
+        own = {}
+        for label, rate in zip(rates.index, rates.to_numpy(), strict=True):
+            people = (rows["people"] * (rows["site"] == label)).to_numpy(float)
+            expected = people @ posterior @ model.probabilities
+            counts = [np.full(len(rate), people.sum()), expected, expected * rate]
+            own[self.slots[label]] = np.where(rate < 1, released_counts(self.gate, counts), np.nan)
+        return fill_slots("recording", len(self.plan.sites), (3, rates.shape[1]), own)
 
     def stage(self, run: Run, model: Arrays) -> None:
         classified = self._patterns[MISC].classify(self.workspace, MEMBERS, read_model(model))
         run.stage("subphenotype", classified)
+
+
+def _assigned(
+    rows: pd.DataFrame, model: ClassModel, posterior: Floats, rates: pd.DataFrame
+) -> Arrays:
+    """Count the children by likeliest class, in all and with each organ system.
+
+    Where a system is recorded less, a child without a record counts by their chance of having it.
+    """
+    rate = rates.reindex(rows["site"]).to_numpy(float)[:, None]
+    unrecorded = model.probabilities * (1 - rate) / (1 - model.probabilities * rate)
+    having = np.maximum(
+        rows[rates.columns].to_numpy(float), (posterior[:, None] @ unrecorded)[:, 0]
+    )
+    assigned = np.eye(model.classes)[posterior.argmax(axis=1)] * rows[["people"]].to_numpy(float)
+    return {
+        "assigned": assigned.sum(axis=0),
+        "assigned_with": having[:, rates.columns.isin(ORGAN_SYSTEMS)].T @ assigned,
+    }

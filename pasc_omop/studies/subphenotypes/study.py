@@ -19,8 +19,10 @@ STUDY = MultiSiteStudy(
     statistics={
         **SEARCH_STATISTICS,
         "profile": "Masked: for each class, the expected number of children with each "
-        "characteristic, and the number assigned to it with each organ system. Open, after the "
-        "gate: the site's number of children, in all and in each class.",
+        "characteristic and each test, and the number assigned to it with each organ system. Open, "
+        "after the gate: the site's number of children, in all, in each class and with each test; "
+        "whether it records drugs and intensive care; which indicators it records less, and how "
+        "many children are expected to have each and to have it recorded.",
     },
     is_open=is_slot,
     template=Path(__file__).with_name("report.html.j2"),
