@@ -1,5 +1,9 @@
-"""The rounds that each multi-site study takes, and how near it ends to the best pooled fit."""
+"""The rounds that each multi-site study takes, and how near it ends to the best pooled fit.
 
+Name a study to measure that one alone.
+"""
+
+import sys
 import tempfile
 from pathlib import Path
 
@@ -16,7 +20,7 @@ from tests.support.studies import members, network_of
 SEEDS = range(101, 111)
 
 
-def one_network(folder, seed):
+def one_network(folder, seed, studies):
     hospitals = pasc_omop.synth(folder, sites=4, persons=8500, seed=seed)
     installed = [Installed(str(hospital.db), {}) for hospital in hospitals]
 
@@ -28,11 +32,13 @@ def one_network(folder, seed):
     signs = misc[list(INDICATORS)].astype(int), misc["site"]
     conditions = len(shipped_groups("chronic_conditions").names)
     jobs = {
-        "subphenotypes, 2 to 6 classes": ("subphenotypes", {}, *signs),
+        "subphenotypes, 1 to 6 classes": ("subphenotypes", {}, *signs),
         "subphenotypes, 3 classes": ("subphenotypes", {"classes": 3}, *signs),
         "demand": ("demand", {}, unpack_bits(children, conditions), children["site"]),
     }
     for name, (study, own, items, site) in jobs.items():
+        if study not in studies:
+            continue
         named, settings = network_of(installed, **{study: own})
         summary = getattr(pasc_omop, study)(named, settings=settings).summary
         best = fit_latent_classes(items, summary["classes"], site=site, starts=40, seed=1)
@@ -44,7 +50,10 @@ def one_network(folder, seed):
 
 
 if __name__ == "__main__":
+    studies = sys.argv[1:] or ["subphenotypes", "demand"]
     with tempfile.TemporaryDirectory() as scratch:
-        found = pd.DataFrame(row for seed in SEEDS for row in one_network(Path(scratch), seed))
+        found = pd.DataFrame(
+            row for seed in SEEDS for row in one_network(Path(scratch), seed, studies)
+        )
     print("Synthetic, over", len(SEEDS), "networks:")
     print(found.groupby("study").agg(["min", "median", "max"]).T.to_string())
