@@ -109,9 +109,13 @@ def test_a_local_id_that_means_something_else_here_is_not_used(install, taught):
     assert len(set(site.result("pediatric_score", "p_pasc"))) == 1
 
 
-def test_a_site_without_a_hierarchy_is_cautioned(childrens_hospitals, taught, tmp_path):
+def test_a_site_without_a_hierarchy_is_refused(childrens_hospitals, taught, tmp_path):
     site = sites.install(childrens_hospitals[1].db, tmp_path, then=["TRUNCATE concept_ancestor"])
-    assert "scores are too low" in " ".join(score(site, taught[2]).summary["cautions"])
+    with pytest.raises(InputError, match=r"scores are too low.*lower pediatric\.min_coverage"):
+        pasc_omop.pediatric_score(site.db, model=taught[2])
+    settings = site.settings(pediatric={"min_coverage": 0})
+    result = pasc_omop.pediatric_score(site.db, model=taught[2], settings=settings)
+    assert "scores are too low" in " ".join(result.summary["cautions"])
 
 
 def test_a_model_refuses_other_windows_and_the_other_study(taught, tmp_path):
