@@ -10,6 +10,7 @@ from pathlib import Path
 import pandas as pd
 
 import pasc_omop
+from benchmarks.validity.mis_c import PAPER
 from pasc_omop.clinical.code_groups import shipped_groups
 from pasc_omop.database.bits import unpack_bits
 from pasc_omop.methods import fit_latent_classes
@@ -32,8 +33,8 @@ def one_network(folder, seed, studies):
     signs = misc[list(INDICATORS)].astype(int), misc["site"]
     conditions = len(shipped_groups("chronic_conditions").names)
     jobs = {
-        "subphenotypes, 1 to 6 classes": ("subphenotypes", {}, *signs),
-        "subphenotypes, 3 classes": ("subphenotypes", {"classes": 3}, *signs),
+        "subphenotypes, 2 to 6 classes": ("subphenotypes", PAPER, *signs),
+        "subphenotypes, 3 classes": ("subphenotypes", PAPER | {"classes": 3}, *signs),
         "demand": ("demand", {}, unpack_bits(children, conditions), children["site"]),
     }
     for name, (study, own, items, site) in jobs.items():

@@ -70,7 +70,9 @@ def one_seed(folder, seed):
         + recording.NO_EXPOSURE,
         "half the diagnoses": recording.FEWER_DIAGNOSES,
     }.items():
-        yield run(name, [first, changed(second, statements), third])
+        hospitals = [first, changed(second, statements), third]
+        yield run(name, hospitals)
+    yield run(f"{name}, the paper's model", hospitals, **PAPER, classes=3)
 
     nine = [hospital(n, persons, "no_tests") for n, persons in enumerate(NINE, start=1)]
     nine[2] = changed(nine[2], recording.FEWER_RESULTS)
