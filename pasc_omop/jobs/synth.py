@@ -39,8 +39,8 @@ def synth(
 ) -> list[SimulatedHospital]:
     """Write `sites` unlike hospitals of `persons` people each, as site_1.duckdb and so on.
 
-    `hidden_bias`, from -1 to 1, is the log of how much more care infected children seek, for a
-    reason that no table records. It lets the demand study's calibration be tried. `scenarios`
+    `hidden_bias`, from -1 to 1, is the log of how much more care children seek after infection,
+    for a reason that no table records. It lets the demand study's calibration be tried. `scenarios`
     names other ways in which the hospitals are unkind to a study.
     """
     if not -1 <= hidden_bias <= 1:

@@ -15,7 +15,7 @@ import pyarrow as pa
 from pasc_omop.synthetic.chart import Chart
 from pasc_omop.synthetic.children import chronic_illness, weigh_at_tests
 from pasc_omop.synthetic.coding_habits import changing_habits
-from pasc_omop.synthetic.demand import demand
+from pasc_omop.synthetic.demand import demand, illness_deaths
 from pasc_omop.synthetic.everyday import everyday_care
 from pasc_omop.synthetic.hospital import draw_hospital
 from pasc_omop.synthetic.infections import infections
@@ -50,7 +50,7 @@ def simulate_site(
     people = draw_population(persons, hospital, stream("population"))
     chart = Chart()
     everyday_care(chart, people, hospital, stream("everyday"))
-    children = chronic_illness(chart, people, stream("children"))
+    children = chronic_illness(chart, people, hospital, stream("children"))
     infected = infections(chart, people, hospital, children, stream("infections"))
     truth = {
         "person_id": people.person_id,
@@ -59,6 +59,7 @@ def simulate_site(
         **mis_c(chart, people, hospital, children, infected, stream("mis_c")),
         **demand(chart, people, hospital, children, infected, hidden_bias, stream("demand")),
     }
+    people = illness_deaths(chart, people, hospital, infected, stream("deaths"))
     weigh_at_tests(chart, people, hospital, children, stream("weighing"))
     tables = record(chart, people, hospital, stream("recording"))
     own, planted = pediatric(chart, people, hospital, children, infected, stream("pediatric"))

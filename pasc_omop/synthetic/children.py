@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from pasc_omop.clinical.obesity import obesity_limits
 from pasc_omop.methods.arrays import Flags, Floats, Integers
@@ -11,12 +12,20 @@ from pasc_omop.synthetic.chart import Chart
 from pasc_omop.synthetic.draws import Rng, chance, day, pick, repeated
 from pasc_omop.synthetic.hospital import Hospital
 from pasc_omop.synthetic.population import Population
+from pasc_omop.synthetic.scenarios import Scenario
 from pasc_omop.synthetic.vocabulary import vocabulary
 
 #: The chance of a code in a class that does not list it.
 _ELSEWHERE = 0.012
 _CHRONIC_SHARE = 0.6
 _FOLLOW_UPS = (1.5, 1, 0.7, 2.5)
+#: For no chronic condition and then each class.
+_VISITS_A_YEAR = {
+    concepts.INPATIENT: (0.02, 0.08, 0.06, 0.06, 0.22),
+    concepts.EMERGENCY: (0.1, 0.22, 0.28, 0.2, 0.35),
+}
+#: The share of visits for a cough or fever that are to the emergency department.
+_ACUTE_EMERGENCIES = 0.2
 
 
 @dataclass(frozen=True)
@@ -30,11 +39,25 @@ class Children:
     obese: Flags
     #: A log-scale score that raises both the risk of infection and the use of care.
     disadvantage: Floats
+    #: Multiplies their use of the hospital, for a reason that no table records. Its mean is 1.
+    habit: Floats
+
+    def visits_a_year(self, concept: int) -> Floats:
+        """Return each person's rate of admissions or of emergency visits, were they a child."""
+        usual = np.array(_VISITS_A_YEAR[concept])[self.chronic_class]
+        rates: Floats = usual * np.exp(self.disadvantage) * self.habit
+        return rates
+
+    def acute_visit_kind(self, rng: Rng, person: Integers) -> Integers:
+        """Return where each of these people goes with a cough or fever."""
+        emergency = chance(rng, _ACUTE_EMERGENCIES * self.habit[person], len(person))
+        return np.where(emergency, concepts.EMERGENCY, concepts.OUTPATIENT)
 
 
-def chronic_illness(chart: Chart, people: Population, rng: Rng) -> Children:
+def chronic_illness(chart: Chart, people: Population, hospital: Hospital, rng: Rng) -> Children:
     size, age, child = len(people), people.age_in_2020, people.child
-    known = child & (people.first_day <= day("2019-01-01")) & chance(rng, _CHRONIC_SHARE, size)
+    share = 1 if hospital.has(Scenario.CHILDRENS_HOSPITAL) else _CHRONIC_SHARE
+    known = child & (people.first_day <= day("2019-01-01")) & chance(rng, share, size)
     shares = rng.dirichlet([10, 12, 12, 7])
     chronic_class = known * (1 + pick(rng, shares, size))
 
@@ -57,7 +80,18 @@ def chronic_illness(chart: Chart, people: Population, rng: Rng) -> Children:
     obese = weighed & chance(rng, rng.uniform(0.2, 0.4), size)
     minority = people.hispanic | (people.race == concepts.BLACK)
     disadvantage = child * (0.7 * (age >= 11) + 0.8 * minority + 0.6 * obese)
-    return Children(chronic_class, weighed, obese, disadvantage)
+    habit = np.where(child & hospital.has(Scenario.FREQUENT_USERS), rng.gamma(2, 0.5, size), 1)
+    return Children(chronic_class, weighed, obese, disadvantage, habit)
+
+
+def hospital_visit(
+    chart: Chart, hospital: Hospital, person: Integers, days: Integers, kind: ArrayLike, rng: Rng
+) -> Integers:
+    """Write admissions or emergency visits for something other than COVID-19, and return them."""
+    nights = rng.geometric(0.4, len(person)) * np.equal(kind, concepts.INPATIENT)
+    visit = chart.visit(person, days, kind, nights)
+    chart.diagnose(visit, hospital.other_conditions(rng, len(visit)))
+    return visit
 
 
 def weigh_at_tests(

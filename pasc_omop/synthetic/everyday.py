@@ -8,7 +8,6 @@ from pasc_omop.synthetic.chart import NEGATIVE, Chart
 from pasc_omop.synthetic.draws import YEAR, Rng, chance, day, pick, repeated
 from pasc_omop.synthetic.hospital import Hospital
 from pasc_omop.synthetic.population import Population
-from pasc_omop.synthetic.scenarios import Scenario
 
 _CHRONIC = {
     "Essential hypertension": 8,
@@ -46,18 +45,14 @@ PASSING = {
     "Loss of sense of smell": 0.05,
 }
 _STANDING_PROBLEMS = 4
-_LOCKDOWN = day("2020-03-15"), day("2020-06-30")
-_KEPT_IN_LOCKDOWN = 0.35
 
 
 def everyday_care(chart: Chart, people: Population, hospital: Hospital, rng: Rng) -> None:
     years = (people.last_day - people.first_day) / YEAR
     person = repeated(rng, people.need * hospital.visits_a_year * years)
     days = rng.integers(people.first_day[person], people.last_day[person] + 1)
-    if hospital.has(Scenario.LOCKDOWN):
-        kept = (days < _LOCKDOWN[0]) | (days > _LOCKDOWN[1])
-        kept |= chance(rng, _KEPT_IN_LOCKDOWN, len(days))
-        person, days = person[kept], days[kept]
+    kept = hospital.attended(rng, days)
+    person, days = person[kept], days[kept]
     size = len(person)
     kinds = (
         concepts.OUTPATIENT,

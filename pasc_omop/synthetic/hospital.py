@@ -5,11 +5,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pasc_omop.methods.arrays import Floats, Integers
+from pasc_omop.methods.arrays import Flags, Floats, Integers
 from pasc_omop.synthetic.concepts import ILLNESSES
-from pasc_omop.synthetic.draws import LAST_DAY, Rng, day, pick
+from pasc_omop.synthetic.draws import LAST_DAY, Rng, chance, day, pick
 from pasc_omop.synthetic.scenarios import Scenario
 from pasc_omop.synthetic.vocabulary import VARIANTS, vocabulary
+
+_LOCKDOWN = day("2020-03-15"), day("2020-06-30")
+_KEPT_IN_LOCKDOWN = 0.35
 
 
 @dataclass(frozen=True)
@@ -43,6 +46,18 @@ class Hospital:
         if self.number != 2:
             return 1
         return 0 if self.has(Scenario.NO_TESTS) else 0.2 if self.has(Scenario.FEWER_TESTS) else 1
+
+    @property
+    def tests_at_visits(self) -> bool:
+        """Whether a child is tested at every emergency visit and admission."""
+        return self.has(Scenario.TESTS_AT_VISITS) or self.has(Scenario.INFECTION_AT_TESTS)
+
+    def attended(self, rng: Rng, days: Integers) -> Flags:
+        """Return which visits on these days take place. A lockdown stops most."""
+        if not self.has(Scenario.LOCKDOWN):
+            return np.ones(len(days), bool)
+        outside = (days < _LOCKDOWN[0]) | (days > _LOCKDOWN[1])
+        return outside | chance(rng, _KEPT_IN_LOCKDOWN, len(days))
 
     # The ETL's habits go round in turn, so that any three hospitals show them all.
     @property
@@ -88,14 +103,16 @@ def draw_hospital(number: int, seed: int, scenarios: frozenset[Scenario], rng: R
     others = len(vocabulary().others)
     # A long tail, of which each hospital never uses a tenth.
     weights = rng.lognormal(0, 0.5, others) * (rng.random(others) > 0.1) / (np.arange(others) + 15)
+    only_children = Scenario.CHILDRENS_HOSPITAL in scenarios
     return Hospital(
         number,
         seed,
         scenarios,
-        child_share=rng.uniform(0.32, 0.44),
+        child_share=max(rng.uniform(0.32, 0.44), only_children),
         mean_adult_age=rng.uniform(44, 54),
         race_shares=rng.dirichlet([24, 8, 3, 1, 4]),
-        visits_a_year=rng.uniform(8, 11),
+        # Routine visits are most of the rows, and the demand study reads none of them.
+        visits_a_year=rng.uniform(8, 11) / (50 if only_children else 1),
         ascertainment=rng.uniform(0.7, 0.85),
         recognition=rng.uniform(0.45, 0.65),
         variant_shares=rng.dirichlet([8] + [0.35] * VARIANTS, len(ILLNESSES)),

@@ -7,8 +7,8 @@ import numpy as np
 from pasc_omop.methods.arrays import Flags, Integers
 from pasc_omop.synthetic import concepts
 from pasc_omop.synthetic.chart import POSITIVE, Chart
-from pasc_omop.synthetic.children import Children
-from pasc_omop.synthetic.draws import Rng, chance, day, pick, repeated
+from pasc_omop.synthetic.children import Children, hospital_visit
+from pasc_omop.synthetic.draws import YEAR, Rng, chance, day, pick, repeated
 from pasc_omop.synthetic.hospital import Hospital
 from pasc_omop.synthetic.organs import record_systems
 from pasc_omop.synthetic.population import Population
@@ -28,6 +28,10 @@ _LATER_WAVES = tuple(
 )
 #: From here on hardly anyone is tested.
 _TESTING_ENDS = day("2023-07-01")
+#: Children are tested when they come to hospital from this day.
+SCREENING_FROM = day("2020-03-15")
+#: The share of those tests that are positive, where infection is found in no other way.
+POSITIVE_SHARE = 0.12
 _HOME_TESTS = day("2021-12-01")
 _PAXLOVID = day("2022-01-01")
 _ACUTE = {
@@ -69,6 +73,14 @@ class Infections:
         """Whether the hospital knows of none of this person's infections."""
         return ~np.isin(self.person, self.person[self.seen])
 
+    def follows_one_seen(self, person: Integers, days: Integers, delays: range) -> Flags:
+        """Return whether each person had a recorded infection one of `delays` days before a day."""
+        # One number for a person and a day, so that a sorted search finds both.
+        apart = 100_000
+        known = np.sort(self.person[self.seen] * apart + self.day[self.seen])
+        first, last = (person * apart + days - delay for delay in (delays[-1], delays[0]))
+        return np.searchsorted(known, first) < np.searchsorted(known, last, "right")
+
     def first(self, wanted: Flags, days: Integers) -> tuple[Integers, Integers]:
         """Return the people with a wanted infection, and `days` at that of their earliest wave."""
         person, first = np.unique(self.person[wanted], return_index=True)
@@ -79,6 +91,8 @@ def infections(
     chart: Chart, people: Population, hospital: Hospital, children: Children, rng: Rng
 ) -> Infections:
     exposure = np.where(people.child, np.exp(children.disadvantage - 0.9), 1)
+    if hospital.has(Scenario.INFECTION_AT_TESTS):
+        exposure = exposure * ~people.child
     waves = _WAVES + _LATER_WAVES * hospital.has(Scenario.LATER_YEARS)
     caught = [np.flatnonzero(chance(rng, share * exposure, len(people))) for _, _, share in waves]
     person = np.concatenate(caught)
@@ -98,37 +112,78 @@ def infections(
 
     era = np.searchsorted([_HOME_TESTS, _TESTING_ENDS], days, "right")
     risk = np.clip(people.age(days, person) / 700, 0.02, None) * np.array([1, 0.4, 0.1])[era]
-    admitted = chance(rng, risk, size)
+    admitted = chance(rng, risk * children.habit[person], size)
     seen = admitted | chance(rng, hospital.ascertainment * np.array([1, 0.7, 0.15])[era], size)
     infected = Infections(person, days, admitted, seen)
-    _acute_care(chart, hospital, infected, people.child[person[seen]], rng)
+    _acute_care(chart, hospital, children, infected, people.child[person[seen]], rng)
 
     later = ~people.child[person] & chance(rng, 0.03, size)
     antibodies = chart.visit(person[later], days[later] + rng.integers(20, 200, later.sum()))
     chart.test(antibodies, concepts.SEROLOGY, POSITIVE)
+    if hospital.has(Scenario.INFECTION_AT_TESTS):
+        return _with_incidental(chart, people, hospital, children, infected, rng)
     return infected
 
 
+def _with_incidental(
+    chart: Chart,
+    people: Population,
+    hospital: Hospital,
+    children: Children,
+    infected: Infections,
+    rng: Rng,
+) -> Infections:
+    """Add the share of children's hospital visits at which the routine test is positive.
+
+    These children came for something else, and `demand` writes that many fewer visits.
+    """
+    kinds = np.array([concepts.INPATIENT, concepts.EMERGENCY])
+    rates = np.stack([children.visits_a_year(kind) * people.child for kind in kinds])
+    years = (hospital.last_day - SCREENING_FROM) / YEAR
+    kind, person = np.divmod(repeated(rng, POSITIVE_SHARE * years * rates.ravel()), len(people))
+    days = rng.integers(SCREENING_FROM, hospital.last_day, len(person))
+    present = (days >= people.first_day[person]) & (days <= people.last_day[person])
+    kept = np.flatnonzero(present & hospital.attended(rng, days))
+    kept = kept[np.argsort(days[kept], kind="stable")]
+    person, days, kind = person[kept], days[kept], kinds[kind[kept]]
+    chart.test(hospital_visit(chart, hospital, person, days, kind, rng), concepts.PCR, POSITIVE)
+    return Infections(
+        np.append(infected.person, person),
+        np.append(infected.day, days),
+        np.append(infected.admitted, kind == concepts.INPATIENT),
+        np.append(infected.seen, np.ones(len(person), bool)),
+    )
+
+
 def _acute_care(
-    chart: Chart, hospital: Hospital, infected: Infections, child: Flags, rng: Rng
+    chart: Chart,
+    hospital: Hospital,
+    children: Children,
+    infected: Infections,
+    child: Flags,
+    rng: Rng,
 ) -> None:
     seen = infected.seen
     person, days, admitted = infected.person[seen], infected.day[seen], infected.admitted[seen]
     size = len(person)
-    kind = np.where(chance(rng, 0.2, size), concepts.EMERGENCY, concepts.OUTPATIENT)
+    kind = children.acute_visit_kind(rng, person)
     first = chart.visit(
         person,
         days,
         np.where(admitted, concepts.EMERGENCY_ADMISSION, kind),
         np.where(admitted, rng.geometric(0.14, size), 0),
     )
-    tested = chance(rng, 0.65, size)
+    in_hospital = admitted | (kind == concepts.EMERGENCY)
+    tested = chance(rng, 0.65, size) | (child & in_hospital & hospital.tests_at_visits)
     method = np.where(chance(rng, 0.25, size), concepts.ANTIGEN, concepts.PCR)
     chart.test(first[tested], method[tested], POSITIVE)
     treated = ~admitted & (days >= _PAXLOVID) & chance(rng, 0.2, size)
     chart.prescribe(first[treated], concepts.PAXLOVID)
     chart.prescribe(first[admitted & chance(rng, 0.5, size)], concepts.REMDESIVIR)
-    chart.diagnose(first[chance(rng, np.where(tested | treated, 0.6, 1), size)], concepts.COVID)
+    named = chance(rng, np.where(tested | treated, 0.6, 1), size)
+    # Infection has an effect after all if it spares a child a later visit that no diagnosis marks.
+    named |= child & in_hospital & hospital.has(Scenario.NO_EFFECT)
+    chart.diagnose(first[named], concepts.COVID)
     chart.diagnose(first[admitted & chance(rng, 0.5, size)], concepts.COVID_PNEUMONIA)
 
     again = repeated(rng, np.full(size, 0.6))

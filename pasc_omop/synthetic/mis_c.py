@@ -52,6 +52,7 @@ def mis_c(
     # The demand study counts MIS-C as an admission after infection, which would blur the effects
     # planted there. So chronically ill children get it only after that study's period.
     apart = (children.chronic_class[infected.person] == 0) | (infected.day >= day("2022-01-01"))
+    apart |= hospital.has(Scenario.CHRONIC_SEQUELAE)
     due = infected.day + rng.integers(21, 42, len(infected.day))
     ill = people.child[infected.person] & infected.never_seen & apart
     risk = _RARE_RISK if hospital.has(Scenario.RARE_CASES) else _RISK

@@ -92,8 +92,9 @@ def pediatric(
     clinic.follow(diagnosed[here], admitted[here], np.full(here.sum(), 3.0), "misc")
 
     # The demand study's children keep the care that it planted for them.
-    free = young & (children.chronic_class == 0) & ~people.marked(diagnosed)
-    missed = _uncoded_admissions(clinic, people, hospital, infected, free)
+    free, well = young & ~people.marked(diagnosed), children.chronic_class == 0
+    missed = _uncoded_admissions(clinic, people, hospital, infected, free & well)
+    free &= well | hospital.has(Scenario.CHRONIC_SEQUELAE)
     ill, coded = _pasc(clinic, people, hospital, infected, free)
     if hospital.has(Scenario.NO_LONG_COVID):
         coded = _codes_alone(clinic, people, hospital, infected, young)

@@ -9,6 +9,7 @@ from pasc_omop.methods.arrays import Flags, Floats, Integers
 from pasc_omop.synthetic import concepts
 from pasc_omop.synthetic.draws import FIRST_DAY, YEAR, Rng, chance, day, pick
 from pasc_omop.synthetic.hospital import Hospital
+from pasc_omop.synthetic.scenarios import Scenario
 
 _START_OF_2020 = day("2020-01-01")
 _RACES = (concepts.WHITE, concepts.BLACK, concepts.ASIAN, concepts.AMERICAN_INDIAN, 0)
@@ -56,11 +57,13 @@ class Population:
 def draw_population(size: int, hospital: Hospital, rng: Rng) -> Population:
     child = chance(rng, hospital.child_share, size)
     adult_age = 18 + rng.gamma(3, (hospital.mean_adult_age - 18) / 3, size) % 78
-    age = np.where(child, rng.uniform(0, 18, size), adult_age)
+    # Chronic conditions are first recorded in 2019, so a children's hospital has everyone by then.
+    youngest, late = (1.1, 0) if hospital.has(Scenario.CHILDRENS_HOSPITAL) else (0, 0.15)
+    age = np.where(child, rng.uniform(youngest, 18, size), adult_age)
     birth = _START_OF_2020 - (age * YEAR).astype(np.int64) - 1
     female = chance(rng, np.where(child, 0.49, 0.55), size)
 
-    joined = np.where(chance(rng, 0.15, size), rng.integers(FIRST_DAY, day("2022-01-01"), size), 0)
+    joined = np.where(chance(rng, late, size), rng.integers(FIRST_DAY, day("2022-01-01"), size), 0)
     first_day = np.maximum.reduce([joined, birth, np.full(size, FIRST_DAY)])
     died = chance(rng, np.clip((age - 50) / 300, 0.003, None), size)
     leaves = died | chance(rng, 0.08, size)

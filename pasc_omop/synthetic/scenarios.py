@@ -26,6 +26,7 @@ class Scenario(StrEnum):
     CHILDRENS_HOSPITAL = auto()
     TESTS_AT_VISITS = auto()
     INFECTION_AT_TESTS = auto()
+    FREQUENT_USERS = auto()
     NO_EFFECT = auto()
     ILLNESS_DEATHS = auto()
     CHRONIC_SEQUELAE = auto()
