@@ -1,7 +1,8 @@
 """Empirical calibration: learn a study's systematic error from its negative controls.
 
 The model is that of OHDSI's EmpiricalCalibration: a control's log ratio is normal around a bias,
-and the biases are normal with one mean and SD, whatever the true effect.
+and the biases are normal with one mean and SD, whatever the true effect. `fit_null` fits it to
+the controls' ratios, as that package does, and `pool_controls` to their summed events.
 """
 
 from dataclasses import dataclass
@@ -11,7 +12,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 from scipy.optimize import minimize_scalar
-from scipy.special import ndtr
+from scipy.special import ndtr, stdtrit
 
 from pasc_omop.errors import InputError
 from pasc_omop.methods.evaluation import Z_95
@@ -115,6 +116,47 @@ def fit_null(
         bounds = grid[best - 1], grid[min(best + 1, len(grid) - 1)]
         sd = float(minimize_scalar(deviance, bounds=bounds, options={"xatol": 1e-10}).x)
     return EmpiricalNull(mean_at(sd), sd, len(estimate))
+
+
+@dataclass(frozen=True)
+class PooledBias:
+    """The controls' common log ratio with its 95% limits, and the null that calibrates by it."""
+
+    null: EmpiricalNull
+    lower: float = np.nan
+    upper: float = np.nan
+
+
+def pool_controls(exposed: ArrayLike, unexposed: ArrayLike, error: ArrayLike) -> PooledBias:
+    """Estimate the bias as the log ratio of all the controls' events together.
+
+    For each control, give the events that everyone would have if exposed and if not, and the
+    standard error of their difference. Zeros count. Fitting each rare control's own log ratio
+    instead leaves out those with an empty arm and gives most weight to those that are high by
+    chance, so it finds a bias where there is none.
+    """
+    with_exposure, noise = _read(exposed, error)
+    without, _ = _read(unexposed, error)
+    usable = np.isfinite(with_exposure + without + noise)
+    with_exposure, without, noise = with_exposure[usable], without[usable], noise[usable]
+    count = len(noise)
+    if min(np.count_nonzero(with_exposure), np.count_nonzero(without)) < LEAST_CONTROLS:
+        gap = f"Fewer than {LEAST_CONTROLS} negative controls have events. Add commoner controls."
+        return PooledBias(EmpiricalNull(np.nan, np.nan, count, gap))
+    ratio = with_exposure.sum() / without.sum()
+    each_left_out = np.log((with_exposure.sum() - with_exposure) / (without.sum() - without))
+    # With few events the jackknife's error is often too small, so that of chance is its floor.
+    chance = np.sqrt(np.sum(noise**2)) / max(with_exposure.sum(), without.sum())
+    mean_error = max(np.sqrt((count - 1) * each_left_out.var()), chance)
+
+    # The spread is what the controls scatter beyond chance, by the method of moments.
+    expected = ratio * without
+    excess = np.sum(((with_exposure - expected) / noise) ** 2) - (count - 1)
+    spread = np.sqrt(max(excess, 0) / np.sum((expected / noise) ** 2))
+    mean, reach = float(np.log(ratio)), float(stdtrit(count - 1, 0.975) * mean_error)
+    # A calibrated estimate is uncertain by that spread, and by the error of the mean itself.
+    null = EmpiricalNull(mean, float(np.hypot(spread, reach / Z_95)), count)
+    return PooledBias(null, mean - reach, mean + reach)
 
 
 def _read(log_rr: ArrayLike, se_log_rr: ArrayLike) -> tuple[NDArray[Any], NDArray[Any]]:

@@ -79,9 +79,8 @@ def test_the_frames_agree_with_the_answer():
     assert weights.weight @ stages["standardised"].risk_difference == pytest.approx(
         answer.risk_difference.estimate, abs=1e-6
     )
-    assert weights.ratio_weight @ stages["standardised"].log_rr == pytest.approx(
-        np.log(answer.risk_ratio.estimate), abs=1e-5
-    )
+    ratios = 1 + stages["standardised"].risk_difference / answer.risk_unexposed
+    assert weights.ratio_weight @ ratios == pytest.approx(answer.risk_ratio.estimate, abs=1e-5)
     in_turn = stages["cumulative"].sort_values("step")
     assert list(in_turn.index) == list("BACD")
     for row, effect in (in_turn.iloc[0], result.target_only), (in_turn.iloc[-1], answer):

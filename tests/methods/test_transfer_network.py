@@ -3,6 +3,7 @@
 import re
 from dataclasses import replace
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
@@ -18,6 +19,7 @@ from pasc_omop.methods.transfer import (
     TransferPlan,
     TransferSite,
     answer_shapes,
+    combine_classes,
     coordinate,
     estimate_effects,
 )
@@ -109,7 +111,9 @@ def test_cells_equal_patient_rows(cells):
 def test_naming_a_target_changes_nothing_for_it(cells):
     one = estimate_effects(replace(PLAN, targets=["C"], detailed=0), cells)
     expected = estimate_effects(PLAN, cells).effects.query("site == 'C'").reset_index(drop=True)
-    pd.testing.assert_frame_equal(one.effects, expected)
+    typical = one.effects.filter(like="typical_")
+    pd.testing.assert_frame_equal(one.effects, expected.assign(**typical))
+    assert typical.isna().all(axis=None)
     assert one.sources.empty
     assert one.weights.empty
 
@@ -157,6 +161,19 @@ def test_a_rare_level_cannot_be_told_from_an_absent_one(cells, level):
     age = np.where(level == AGE, 1, AGE)
     absent = Cells(np.column_stack([age == 1, age == 2, MALE]), EXPOSED, counts, rare.events)
     np.testing.assert_equal(*(sent_by("A", cells | {"A": {1: table}}) for table in (rare, absent)))
+
+
+def test_with_overlapping_arms_six_patients_twice_over_are_still_too_few(cells):
+    counts = np.where(AGE == 2, 3, 200)
+    events = np.outer(np.isin(np.arange(12), (0, 1)), [6] * 3)
+    cells["A"] = {1: Cells(DESIGN, EXPOSED, counts, events)}
+    plan = replace(PLAN, least_events=6)
+    with patch("pasc_omop.methods.transfer.site.blur_events", lambda cells, *_: cells):
+        apart = sent_by("A", cells, plan)[0]
+        shared = sent_by("A", cells, replace(plan, overlapping_arms=True))[0]
+    assert apart["covariate_means"][0, 1] > 0 == shared["covariate_means"][0, 1]
+    assert apart["coefficient_weight"].all()
+    assert not shared["coefficient_weight"].any()
 
 
 def test_a_nearly_constant_number_is_sent_as_constant(cells):
@@ -264,6 +281,9 @@ def test_intervals_cover_whether_or_not_the_sites_agree(elsewhere, most_error):
     covered = ((effects.lower < 0.05) & (effects.upper > 0.05)).groupby(effects.estimator).mean()
     error = ((effects.risk_difference - 0.05) ** 2).groupby(effects.estimator).mean() ** 0.5
     assert covered.min() > 0.92
+    ratio = 1 + 0.05 / expit(-2.2 + 0.4 * AGE).mean()
+    within = (effects.ratio_lower < ratio) & (effects.ratio_upper > ratio)
+    assert within.groupby(effects.estimator).mean().min() > 0.92
     assert error["transfer"] < most_error * error["target_only"]
 
 
@@ -293,6 +313,45 @@ def test_intervals_cover_whether_or_not_the_sites_agree(elsewhere, most_error):
 def test_bad_plans_cells_and_requests_are_refused(build, message):
     with pytest.raises(InputError, match=message):
         build()
+
+
+@pytest.mark.parametrize("elsewhere", [0, 0.06])
+def test_a_whole_sites_interval_covers_even_if_all_its_classes_are_unusual(elsewhere):
+    rng, effects = np.random.default_rng(4), {1: 0, 2: 0.04, 3: 0.1}
+    plan = replace(PLAN, classes=list(effects), outcomes=range(300), targets=["A"], detailed=300)
+    cells = {
+        site: {n: draw(rng, 300, own + elsewhere * (site != "A")) for n, own in effects.items()}
+        for site in plan.sites
+    }
+    totals = combine_classes(plan, estimate_effects(plan, cells), [[500, 300, 200]] * 3).effects
+    covered = (totals.lower < 0.032) & (totals.upper > 0.032)
+    assert covered.groupby(totals.estimator).mean().min() > 0.92
+    assert (totals.upper - totals.lower).mean() < 0.065
+
+
+def test_a_total_leaves_out_a_class_without_an_estimate_and_says_so(cells):
+    del cells["A"][2], cells["B"]
+    result = estimate_effects(PLAN, cells)
+    totals = combine_classes(PLAN, result, [[300, 100]] * 3)
+    assert totals.effects.groupby("site").share.first().tolist() == [0.75, 0, 1]
+    alone = result.effects.query("site == 'A' and class_id == 1 and outcome != 'control'")
+    columns = ["risk_difference", "lower", "ratio_upper", "typical_lower"]
+    np.testing.assert_allclose(totals.effects.query("site == 'A'")[columns], alone[columns])
+    assert totals.effects.query("site == 'B'").risk_difference.isna().all()
+    assert totals.network.sites.tolist() == [2, 2]
+    with pytest.raises(InputError, match="row for each site"):
+        combine_classes(PLAN, result, [300, 100])
+
+
+def test_choosing_ratios_by_expected_events_leaves_them_unbiased():
+    counts = np.where(EXPOSED, 50, 500)
+    events = np.random.default_rng(5).binomial(counts[:, None], np.geomspace(0.002, 0.04, 3000))
+    plan = replace(PLAN, classes=[1], outcomes=range(3000), detailed=0, targets=["A"])
+    effects = estimate_effects(plan, {"A": {1: Cells(DESIGN, EXPOSED, counts, events)}}).effects
+    enough = effects.expected_events >= 5
+    assert effects.log_rr[~enough & ~effects.no_events_in_arm].mean() > 0.15
+    assert abs(effects.risk_difference[enough].mean()) < 5e-4
+    assert abs(effects.log_rr[enough & ~effects.no_events_in_arm].median()) < 0.06
 
 
 def test_leaving_out_borderline_outcomes_undoes_the_bias_of_withholding():

@@ -11,10 +11,12 @@ from pasc_omop.methods.transfer.requests import OPEN_SLOTS, STATISTICS, answer_s
 from pasc_omop.methods.transfer.results import (
     Diagnostics,
     Effect,
+    Totals,
     TransferEffect,
     TransferResult,
 )
 from pasc_omop.methods.transfer.site import LocalSites, TransferSite
+from pasc_omop.methods.transfer.tables import combine_classes
 
 __all__ = [
     "OPEN_SLOTS",
@@ -27,11 +29,13 @@ __all__ = [
     "PublishedEffect",
     "PublishedFit",
     "Status",
+    "Totals",
     "TransferEffect",
     "TransferPlan",
     "TransferResult",
     "TransferSite",
     "answer_shapes",
+    "combine_classes",
     "coordinate",
     "estimate_effects",
     "published_effect",

@@ -1,12 +1,11 @@
 """A site's input for one class, and the merging of levels too rare to be shown."""
 
-from collections.abc import Sequence
-
 import numpy as np
 from numpy.typing import ArrayLike
 
 from pasc_omop.errors import InputError
 from pasc_omop.methods.arrays import Flags, Floats
+from pasc_omop.methods.transfer.plan import TransferPlan
 
 
 class Cells:
@@ -70,26 +69,27 @@ def levels_of(columns: Floats) -> Floats:
     return np.column_stack([reference, columns])
 
 
-def merge_rare_levels(cells: Cells, factors: Sequence[Sequence[int]], least_count: int) -> Cells:
+def merge_rare_levels(cells: Cells, plan: TransferPlan) -> Cells:
     """Move patients in a level of fewer than `least_count` to the covariate's commonest level.
 
     This comes before any fit, so nothing that the site sends depends on who was in such a level.
     """
+    least_count, members = plan.least_count, cells.arms * cells.counts
     if least_count == 1 or len(cells.counts) == 0:
         return cells
     design, binary = cells.design.copy(), is_binary(cells.design)
-    for factor in factors:
+    for factor in plan.factor_columns:
         columns = [column for column in factor if binary[column]]
         levels = levels_of(design[:, columns])
         sizes = cells.counts @ levels
-        rare = levels @ (sizes < least_count) > 0
+        rare = levels @ (plan.fewest_patients(members @ levels) < least_count) > 0
         levels[rare] = np.arange(len(sizes)) == sizes.argmax()
         design[:, columns] = levels[:, 1:]
     # The mean of a number that is nearly constant would count the exceptions too.
     for column in np.flatnonzero(~binary):
         values, which = np.unique(design[:, column], return_inverse=True)
         holders = np.bincount(which, cells.counts)
-        if holders.sum() - holders.max() < least_count:
+        if plan.fewest_patients(members @ (which != holders.argmax())) < least_count:
             design[:, column] = values[holders.argmax()]
     return Cells(design, cells.exposed, cells.counts, cells.events)
 

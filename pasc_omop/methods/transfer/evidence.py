@@ -28,7 +28,6 @@ class Evidence:
     difference_variance: Floats
     difference_mix: Floats
     comparison_variance: Floats
-    log_ratio: Floats
     log_ratio_variance: Floats
     log_ratio_mix: Floats
     excess_variance: Floats
@@ -37,8 +36,24 @@ class Evidence:
     effective_unexposed: Floats
     effective_exposed: Floats
 
+    @property
+    def expected_events(self) -> Floats:
+        """The events that the smaller arm would have if exposure had no effect.
+
+        It rests on both arms' events together, so choosing by it does not choose by the effect.
+        """
+        unexposed, exposed = self.effective_unexposed, self.effective_exposed
+        risk = self.risk_unexposed + self.difference * exposed / (unexposed + exposed)
+        events: Floats = risk * np.minimum(unexposed, exposed)
+        return events
+
     def __getitem__(self, index: Any) -> "Evidence":
         return Evidence(*(getattr(self, field.name)[index] for field in fields(self)))
+
+
+def half_an_event(size: Floats) -> Floats:
+    """Return the least risk that a ratio is computed from, in an arm of this effective size."""
+    return 0.5 / (size + 1)
 
 
 def read_evidence(status: Integers, totals: Arrays, targets: list[int]) -> Evidence:
@@ -63,7 +78,7 @@ def read_evidence(status: Integers, totals: Arrays, targets: list[int]) -> Evide
     variance = np.maximum(by_arm(totals["error"]), _LEAST) ** 2
     size = by_arm(totals["effective_size"][..., None])
     mix = by_arm(totals["mix_error"][stands_for]) ** 2
-    floored = np.maximum(risk, 0.5 / (size + 1)) * ratio_known
+    floored = np.maximum(risk, half_an_event(size)) * ratio_known
     expected = np.maximum(by_arm(totals["expected_risk"]), _LEAST)
     # The model's variance assumes the network's effect. If that is far above the site's own, it
     # would hide the very disagreement, so the yardstick goes halfway to the observed risk's.
@@ -80,7 +95,6 @@ def read_evidence(status: Integers, totals: Arrays, targets: list[int]) -> Evide
         "difference_variance": variance.sum(axis=0),
         "difference_mix": mix[0],
         "comparison_variance": variance[0] + yardstick,
-        "log_ratio": np.log(floored[1] / floored[0]),
         "log_ratio_variance": log_variance.sum(axis=0),
         "log_ratio_mix": mix[1],
         "excess_variance": excess.sum(axis=0),

@@ -21,6 +21,7 @@ class Status(IntEnum):
     SMALL_WEIGHTED_ARM = 8
     UNLIKE_TARGET = 9
     NO_TARGET = 10
+    NOT_RECORDED = 11
 
 
 _REASONS = {
@@ -33,6 +34,7 @@ _REASONS = {
     Status.SMALL_WEIGHTED_ARM: "too few patients carry an arm's weight",
     Status.UNLIKE_TARGET: "the source's patients do not overlap the target's",
     Status.NO_TARGET: "the target has no estimate of its own",
+    Status.NOT_RECORDED: "the site does not record this outcome",
 }
 
 

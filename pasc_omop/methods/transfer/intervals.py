@@ -1,96 +1,151 @@
 """Estimates and 95% intervals, from a site's evidence alone or with its sources'."""
 
-from collections.abc import Callable
-from functools import partial
+from dataclasses import dataclass
 
 import numpy as np
 
 from pasc_omop.methods.arrays import Flags, Floats
 from pasc_omop.methods.evaluation import Z_95
 from pasc_omop.methods.transfer.borrowing import Borrowed, borrow
-from pasc_omop.methods.transfer.evidence import Evidence
+from pasc_omop.methods.transfer.evidence import Evidence, half_an_event
+from pasc_omop.methods.transfer.gaps import has_ratio
 
 # A target that differs from its sources by two or three standard errors cannot be told from one
 # that agrees. So the borrowed interval always holds this many of the target's own standard errors
 # around its own estimate. It then misses on one side only, which 1.7 does 4.5% of the time.
 OWN_REACH = 1.7
 LEAST_ERROR_SHARE = 0.85  # of the target's own, for the standard error that is reported
+# An interval for a risk may reach below zero, but a ratio's lower limit must have a logarithm.
+_MOST_FALL = 0.99
 
-# An estimate, and a number of the target's own standard errors, to the two limits.
-_Limits = Callable[[Floats, Floats | float], tuple[Floats, Floats]]
+
+def weighted_sum(values: Floats, weights: Floats) -> Floats:
+    """Add over the classes, which are the second axis. One with no weight may be NaN."""
+    total: Floats = np.where(weights > 0, weights * values, 0).sum(axis=1)
+    return np.where((weights > 0).any(axis=1), total, np.nan)
 
 
-def alone(own: Evidence) -> dict[str, Floats]:
-    """Return the effect columns without borrowing."""
+@dataclass(frozen=True)
+class _Range:
+    """An estimate, and the distances down and up to its limits."""
+
+    estimate: Floats
+    fall: Floats
+    rise: Floats
+
+    def summed(self, weights: Floats) -> "_Range":
+        fall, rise = (np.sqrt(weighted_sum(x**2, weights**2)) for x in (self.fall, self.rise))
+        return _Range(weighted_sum(self.estimate, weights), fall, rise)
+
+
+@dataclass(frozen=True)
+class Estimates:
+    """What every column of an effect is computed from, so that the columns agree."""
+
+    #: The risk without exposure. Hospitals differ far more in it than in effect, so it is never
+    #: borrowed.
+    baseline: _Range
+    #: The risk difference of the target alone, and after any borrowing.
+    own: _Range
+    borrowed: _Range
+    #: For each arm, the least risk that the ratio is computed from. NaN if there is no ratio.
+    floors: tuple[Floats, Floats]
+
+    @classmethod
+    def of(cls, own: Evidence, borrowed: Borrowed) -> "Estimates":
+        known = np.where(has_ratio(own.status), 1, np.nan)
+        floors = half_an_event(own.effective_unexposed), half_an_event(own.effective_exposed)
+        base = np.maximum(own.risk_unexposed, floors[0])
+        return cls(
+            _Range(own.risk_unexposed, *_wilson(base, own.binomial_unexposed, Z_95)),
+            _newcombe(own, own.difference, OWN_REACH + (Z_95 - OWN_REACH) * borrowed.apart),
+            _newcombe(own, borrowed.estimate, Z_95 * _error_share(own, borrowed)),
+            (floors[0] * known, floors[1] * known),
+        )
+
+    def summed(self, weights: Floats) -> "Estimates":
+        """Return the estimates for all classes together, which have these shares."""
+        unexposed, exposed = (weighted_sum(np.nan_to_num(floor), weights) for floor in self.floors)
+        known = np.where(exposed > 0, 1, np.nan)
+        ranges = (each.summed(weights) for each in (self.baseline, self.own, self.borrowed))
+        baseline, own, borrowed = ranges
+        return Estimates(baseline, own, borrowed, (unexposed * known, exposed * known))
+
+    def columns(self) -> dict[str, Floats]:
+        own, borrowed = self.own, self.borrowed
+        difference, unexposed = borrowed.estimate, self.baseline.estimate
+        lower = np.minimum(difference - borrowed.fall, own.estimate - own.fall)
+        upper = np.maximum(difference + borrowed.rise, own.estimate + own.rise)
+        exposed = np.clip(unexposed + difference, 0, 1)
+        base, risk = np.maximum(unexposed, self.floors[0]), np.maximum(exposed, self.floors[1])
+        ratio_lower, ratio_upper = _ratio_limits(
+            _Range(base, self.baseline.fall, self.baseline.rise),
+            _Range(risk, difference - lower + (risk - exposed), upper - difference),
+        )
+        return {
+            "risk_difference": difference,
+            "lower": np.maximum(lower, -1),
+            "upper": np.minimum(upper, 1),
+            "risk_ratio": risk / base,
+            "ratio_lower": ratio_lower,
+            "ratio_upper": ratio_upper,
+            "log_rr": np.log(risk / base),
+            "risk_unexposed": unexposed,
+            "risk_exposed": exposed,
+            "no_events_in_arm": (unexposed < self.floors[0]) | (exposed < self.floors[1]),
+        }
+
+
+def unborrowed(own: Evidence) -> Borrowed:
+    """Return the target's own risk difference."""
     whole = np.ones(own.status.shape)
-    return _columns(
-        own,
-        Borrowed(own.difference, whole, whole),
-        Borrowed(own.log_ratio, whole, whole),
-    )
+    return Borrowed(own.difference, whole, whole)
 
 
-def with_transfer(own: Evidence, sites: Evidence, used: Flags) -> dict[str, Floats]:
-    """Return the effect columns, borrowing from those of `sites`, on a last axis, that are `used`.
-
-    The two scales borrow separately: sites that agree in ratio can differ in difference.
-    """
+def transferred(own: Evidence, sites: Evidence, used: Flags) -> Borrowed:
+    """Return the risk difference, borrowing from the `used` ones of `sites`, on a last axis."""
     differences = np.where(used, sites.difference, np.nan)
-    ratios = np.where(used, sites.log_ratio, np.nan)
-    return _columns(
-        own,
-        borrow(own.difference, own.comparison_variance, differences, sites.difference_variance),
-        borrow(own.log_ratio, own.log_ratio_variance, ratios, sites.log_ratio_variance),
-    )
+    return borrow(own.difference, own.comparison_variance, differences, sites.difference_variance)
 
 
-def _columns(own: Evidence, difference: Borrowed, ratio: Borrowed) -> dict[str, Floats]:
-    share = _error_share(difference, own.difference_variance, own.difference_mix)
-    lower, upper = _interval(partial(_newcombe, own), own.difference, difference, share)
+def effect_columns(own: Evidence, borrowed: Borrowed) -> dict[str, Floats]:
     error = np.sqrt(own.log_ratio_variance + own.log_ratio_mix)
-    share = _error_share(ratio, own.log_ratio_variance, own.log_ratio_mix)
-    log_lower, log_upper = _interval(partial(_wald, error), own.log_ratio, ratio, share)
-    return {
-        "risk_difference": difference.estimate,
-        "lower": np.maximum(lower, -1),
-        "upper": np.minimum(upper, 1),
-        "risk_ratio": np.exp(ratio.estimate),
-        "ratio_lower": np.exp(log_lower),
-        "ratio_upper": np.exp(log_upper),
-        "log_rr": ratio.estimate,
-        "se_log_rr": error * np.maximum(share, LEAST_ERROR_SHARE),
-        # Hospitals differ far more in baseline risk than in effect, so that is never borrowed.
-        "risk_unexposed": own.risk_unexposed,
-        "risk_exposed": np.clip(own.risk_unexposed + difference.estimate, 0, 1),
+    return Estimates.of(own, borrowed).columns() | {
+        "se_log_rr": error * np.maximum(_error_share(own, borrowed), LEAST_ERROR_SHARE)
     }
 
 
-def _error_share(borrowed: Borrowed, variance: Floats, mix: Floats) -> Floats:
+def _error_share(own: Evidence, borrowed: Borrowed) -> Floats:
+    variance, mix = own.difference_variance, own.difference_mix
     return np.sqrt((borrowed.variance_share * variance + mix) / (variance + mix))
 
 
-def _interval(
-    limits: _Limits, own: Floats, borrowed: Borrowed, share: Floats
-) -> tuple[Floats, Floats]:
-    lower, upper = limits(borrowed.estimate, Z_95 * share)
-    own_lower, own_upper = limits(own, OWN_REACH + (Z_95 - OWN_REACH) * borrowed.apart)
-    return np.minimum(lower, own_lower), np.maximum(upper, own_upper)
-
-
-def _wald(error: Floats, estimate: Floats, reach: Floats | float) -> tuple[Floats, Floats]:
-    return estimate - reach * error, estimate + reach * error
-
-
-def _newcombe(own: Evidence, estimate: Floats, reach: Floats | float) -> tuple[Floats, Floats]:
+def _newcombe(own: Evidence, estimate: Floats, reach: Floats) -> _Range:
     """Join a Wilson interval for each arm, so that an arm without events is still uncertain."""
-    exposed = np.clip(own.risk_unexposed + estimate, 0, 1)
-    fall, rise = _wilson(exposed, own.binomial_exposed, reach)
+    estimate = np.clip(estimate, -own.risk_unexposed, 1 - own.risk_unexposed)
+    fall, rise = _wilson(np.clip(own.risk_unexposed + estimate, 0, 1), own.binomial_exposed, reach)
     base_fall, base_rise = _wilson(own.risk_unexposed, own.binomial_unexposed, reach)
     rest = reach**2 * (own.excess_variance + own.difference_mix)
-    return (
-        estimate - np.sqrt(fall**2 + base_rise**2 + rest),
-        estimate + np.sqrt(rise**2 + base_fall**2 + rest),
+    return _Range(
+        estimate, np.sqrt(fall**2 + base_rise**2 + rest), np.sqrt(rise**2 + base_fall**2 + rest)
     )
+
+
+def _ratio_limits(unexposed: _Range, exposed: _Range) -> tuple[Floats, Floats]:
+    """Return the ratio's limits. `exposed` has the distances to the *difference's* limits.
+
+    Each distance is split into a, from the exposed risk p, and b, from the unexposed risk q. A
+    limit R then solves (p - R q)^2 = a^2 + R^2 b^2, as in Fieller's method. At R = 1 that is the
+    difference's own equation, so the ratio excludes 1 just when the difference excludes 0.
+    """
+    p, q = exposed.estimate, unexposed.estimate
+    b2 = np.minimum(unexposed.rise, exposed.fall) ** 2
+    a2 = np.minimum(exposed.fall**2 - b2, (_MOST_FALL * p) ** 2)
+    lower = (p**2 - a2) / (p * q + np.sqrt(a2 * q**2 + b2 * (p**2 - a2)))
+    b2 = np.minimum(np.minimum(unexposed.fall, exposed.rise), _MOST_FALL * q) ** 2
+    a2 = exposed.rise**2 - b2
+    upper = (p * q + np.sqrt(b2 * p**2 + a2 * (q**2 - b2))) / (q**2 - b2)
+    return lower, upper
 
 
 def _wilson(risk: Floats, size: Floats, reach: Floats | float) -> tuple[Floats, Floats]:

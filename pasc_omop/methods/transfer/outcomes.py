@@ -7,6 +7,7 @@ from pasc_omop.methods.arrays import Floats, Integers
 from pasc_omop.methods.network import Arrays
 from pasc_omop.methods.transfer.cells import Cells
 from pasc_omop.methods.transfer.gaps import Status
+from pasc_omop.methods.transfer.plan import TransferPlan
 from pasc_omop.methods.transfer.solvers import fit_logistic
 from pasc_omop.methods.transfer.weighting import Weighting, ridge
 
@@ -25,7 +26,9 @@ def outcome_status(cells: Cells, least_events: int) -> Integers:
     )
 
 
-def outcome_models(weighting: Weighting, events: Floats, least_count: int) -> tuple[Floats, Floats]:
+def outcome_models(
+    weighting: Weighting, events: Floats, plan: TransferPlan
+) -> tuple[Floats, Floats]:
     """Return the coefficients of (1, covariates, exposure) for each outcome, and its weight."""
     cells = weighting.cells
     design = np.column_stack([weighting.design, cells.exposed])
@@ -36,7 +39,10 @@ def outcome_models(weighting: Weighting, events: Floats, least_count: int) -> tu
     rarer = np.minimum(total, cells.counts.sum() - total)
     # A model of a few events spells out those patients' covariates, and its weight counts them.
     # Leaving it out selects no estimate: the second round is valid under any outcome model.
-    return beta, np.where((rarer < least_count) & (least_count > 1), 0, rarer + 0.5)
+    having = cells.arms @ events
+    lacking = (cells.arms @ cells.counts)[:, None] - having
+    few = np.minimum(plan.fewest_patients(having), plan.fewest_patients(lacking)) < plan.least_count
+    return beta, np.where(few & (plan.least_count > 1), 0, rarer + 0.5)
 
 
 def residual_sums(

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from numbers import Integral
 
 from pasc_omop.errors import InputError
+from pasc_omop.methods.arrays import Floats
 
 
 @dataclass(frozen=True)
@@ -19,6 +20,9 @@ class TransferPlan:
     in an arm are blurred. `least_events` withholds an outcome with fewer events or non-events in
     an arm. That selects on the outcome and biases what is released, so it is off, at 1, unless
     asked for.
+
+    With `overlapping_arms` one patient may be in both arms, on different dates. A group is then
+    large enough to show only if one arm alone has `least_count` of it.
     """
 
     sites: Sequence[Hashable]
@@ -30,6 +34,7 @@ class TransferPlan:
     detailed: int = 1
     targets: Sequence[Hashable] | None = None
     least_events: int = 1
+    overlapping_arms: bool = False
 
     def __post_init__(self) -> None:
         for field in ("sites", "classes", "covariates", "outcomes"):
@@ -68,6 +73,11 @@ class TransferPlan:
         if site not in self.sites:
             raise InputError(f"There is no site {site!r}. Choose one of {list(self.sites)}.")
         return self.sites.index(site)
+
+    def fewest_patients(self, by_arm: Floats) -> Floats:
+        """Return how many patients there are at least, from counts whose first axis is the arm."""
+        fewest: Floats = by_arm.max(axis=0) if self.overlapping_arms else by_arm.sum(axis=0)
+        return fewest
 
     @property
     def target_slots(self) -> list[int]:

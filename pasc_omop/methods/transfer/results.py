@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import pandas as pd
 
 from pasc_omop.methods.evaluation import Interval
+from pasc_omop.methods.transfer.evidence import Evidence
 
 
 @dataclass(frozen=True, eq=False)
@@ -15,12 +16,23 @@ class TransferResult:
     `effects` has a row for each site, class_id, outcome and estimator (`target_only`,
     `transfer`). For the plan's detailed outcomes, `sources` has one for each source and stage
     (`raw`, `standardised`, `cumulative`), and `weights` one for each source. In both the target
-    is listed as a source too.
+    is listed as a source too. `network` has one for each class_id and detailed outcome.
     """
 
     effects: pd.DataFrame
     sources: pd.DataFrame
     weights: pd.DataFrame
+    network: pd.DataFrame
+    #: What the frames were made from, shaped (views, classes, outcomes, sites).
+    evidence: Evidence
+
+
+@dataclass(frozen=True, eq=False)
+class Totals:
+    """The detailed outcomes' `effects` and `network`, for all classes together."""
+
+    effects: pd.DataFrame
+    network: pd.DataFrame
 
 
 @dataclass(frozen=True, eq=False)

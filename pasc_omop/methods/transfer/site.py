@@ -1,6 +1,6 @@
 """The site's part: covariate cells in, aggregates out."""
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Collection, Hashable, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -23,7 +23,8 @@ class TransferSite:
     """One site's cells, by class. A class that it does not list is empty.
 
     `least_count` and `least_events` may raise the plan's. `answer` depends on the request alone,
-    so the object can be rebuilt between the rounds.
+    so the object can be rebuilt between the rounds. An `unrecorded` outcome is one that the site's
+    data could not show. It gets a gap, since its want of events would look like a precise zero.
     """
 
     def __init__(
@@ -34,6 +35,7 @@ class TransferSite:
         *,
         least_count: int = 1,
         least_events: int = 1,
+        unrecorded: Collection[Hashable] = (),
     ) -> None:
         self.plan = plan = replace(
             plan,
@@ -41,13 +43,14 @@ class TransferSite:
             least_events=max(plan.least_events, least_events),
         )
         self.name, self._slot = name, plan.slot(name)
+        self._unrecorded = [outcome in unrecorded for outcome in plan.outcomes]
         self._status = dict.fromkeys(plan.classes, Status.EMPTY_CLASS)
         self._weightings: dict[Hashable, Weighting] = {}
         for class_id, given in cells.items():
             self._check(class_id, given)
             self._status[class_id] = size_status(given, plan.least_count)
             if self._status[class_id] == Status.OK:
-                merged = merge_rare_levels(given, plan.factor_columns, plan.least_count)
+                merged = merge_rare_levels(given, plan)
                 blurred = blur_events(merged, plan.outcomes, plan.blurred_counts)
                 self._weightings[class_id] = Weighting(blurred, plan.least_count)
                 self._status[class_id] = self._weightings[class_id].status
@@ -67,6 +70,7 @@ class TransferSite:
         status: Integers = np.full(len(self.plan.outcomes), self._status[class_id])
         if self._status[class_id] == Status.OK:
             status = outcome_status(self._weightings[class_id].cells, self.plan.least_events)
+            status[self._unrecorded] = Status.NOT_RECORDED
         released = np.flatnonzero(has_difference(status))
         if request.statistic == MODELS:
             answer["status"][self._slot] = status
@@ -82,7 +86,7 @@ class TransferSite:
 
     def _write_models(self, answer: Arrays, weighting: Weighting, released: Integers) -> None:
         events = weighting.cells.events[:, released]
-        coefficients, weight = outcome_models(weighting, events, self.plan.least_count)
+        coefficients, weight = outcome_models(weighting, events, self.plan)
         answer["coefficient_sum"][released] = weight[:, None] * coefficients
         answer["coefficient_weight"][released] = weight
         if self._slot in self.plan.target_slots:

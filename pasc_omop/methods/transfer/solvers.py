@@ -76,9 +76,11 @@ def fit_tilts(design: Floats, counts: Floats, means: Floats) -> Solution:
 
 
 def _grams(design: Floats, weights: Floats) -> Floats:
-    # One product at a time: a broadcast would hold problems x cells x columns values.
+    # One product at a time: a broadcast would hold problems x cells x columns values. BLAS does
+    # half the work for a matrix times its own transpose.
     columns = np.ascontiguousarray(design.T)
-    return np.stack([(columns * row) @ design for row in weights])
+    scaled = (columns * root for root in np.sqrt(weights))
+    return np.stack([each @ each.T for each in scaled])
 
 
 def _newton(loss: _Loss, derivatives: _Derivatives, start: Floats, penalty: Floats) -> Solution:
