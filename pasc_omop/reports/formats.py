@@ -48,9 +48,9 @@ def interval(row: Row, name: str, digits: int | None = None) -> str:
     return with_limits(estimate, lower.rstrip("%"), upper.rstrip("%"))
 
 
-def difference(row: Row) -> str:
-    """Write a risk difference and its interval, per 1,000."""
-    return with_limits(*(per_thousand(row[n]) for n in ("risk_difference", "lower", "upper")))
+def difference(row: Row, name: str = "risk_difference", limits: str = "") -> str:
+    """Write a risk difference and its interval, per 1,000. `limits` is their columns' prefix."""
+    return with_limits(*(per_thousand(row[n]) for n in (name, f"{limits}lower", f"{limits}upper")))
 
 
 def calibrated_ratio(row: Row) -> str:

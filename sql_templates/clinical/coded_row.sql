@@ -1,9 +1,10 @@
--- One row per condition or observation near a person's index date, with its day counted from that
--- date. No part of its coding is NULL, so that it can be joined on.
+-- One row per condition or observation and index date that it is near, with its day counted from
+-- that date. No part of its coding is NULL, so that it can be joined on.
 {% from "clinical/macros.sql" import events, source_code %}
 {% set day = days_between("people.cohort_start_date", "event.event_date") %}
 SELECT
     event.person_id,
+    people.cohort_start_date,
     {{ day }} AS day,
     COALESCE(event.concept_id, 0) AS concept_id,
     COALESCE(event.source_concept_id, 0) AS source_concept_id,

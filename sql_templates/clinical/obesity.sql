@@ -1,10 +1,11 @@
--- One row per person whose BMI can be judged near their index date: from age 2 by the CDC's 95th
+-- One row per person and index date near which their BMI can be judged: from age 2 by the CDC's 95th
 -- percentile, and from 20 by the adult limit of 30. A recorded BMI comes before a computed one.
 {% from "clinical/macros.sql" import matches, yyyymmdd %}
 {% from "clinical/measurements.sql" import numbers, value_in %}
 WITH sized AS (
     SELECT
         measured.person_id,
+        people.cohort_start_date,
         {{ days_between("people.cohort_start_date", "measured.event_date") }} AS day,
         CASE
             WHEN {{ matches("measured", "bmi") | indent(12) }} THEN 'bmi'
@@ -22,6 +23,7 @@ WITH sized AS (
 plausible AS (
     SELECT
         person_id,
+        cohort_start_date,
         quantity,
         day,
         CASE
@@ -36,9 +38,12 @@ plausible AS (
 ranked AS (
     SELECT
         person_id,
+        cohort_start_date,
         quantity,
         amount,
-        ROW_NUMBER() OVER (PARTITION BY person_id, quantity ORDER BY ABS(day), day, amount) AS nearness
+        ROW_NUMBER() OVER (
+            PARTITION BY person_id, cohort_start_date, quantity ORDER BY ABS(day), day, amount
+        ) AS nearness
     FROM plausible
     WHERE amount IS NOT NULL
 ),
@@ -46,6 +51,7 @@ ranked AS (
 body AS (
     SELECT
         person_id,
+        cohort_start_date,
         COALESCE(
             MAX(amount) FILTER (WHERE quantity = 'bmi'),
             MAX(amount) FILTER (WHERE quantity = 'weight')
@@ -53,7 +59,7 @@ body AS (
         ) AS bmi
     FROM ranked
     WHERE nearness = 1
-    GROUP BY person_id
+    GROUP BY person_id, cohort_start_date
 ),
 
 {#- YYYYMMDD with 12 months to the year, in which a month is 100. #}
@@ -62,18 +68,18 @@ body AS (
 aged AS (
     SELECT
         body.person_id,
+        body.cohort_start_date,
         body.bmi,
         person.sex,
         {{ integer_division(
-            in_months(yyyymmdd("people.cohort_start_date")) ~ " - (" ~ in_months("person.birth_yyyymmdd") ~ ")", 100
+            in_months(yyyymmdd("body.cohort_start_date")) ~ " - (" ~ in_months("person.birth_yyyymmdd") ~ ")", 100
         ) }} AS age_months
     FROM body
-    INNER JOIN {{ people }} AS people ON body.person_id = people.person_id
     INNER JOIN {{ work("clinical/person") }} AS person ON body.person_id = person.person_id
     WHERE body.bmi IS NOT NULL
 )
 
-SELECT aged.person_id, aged.bmi >= COALESCE(chart.bmi, 30) AS obese
+SELECT aged.person_id, aged.cohort_start_date, aged.bmi >= COALESCE(chart.bmi, 30) AS obese
 FROM aged
 LEFT JOIN {{ work("clinical/obesity_limit") }} AS chart
     ON aged.sex = chart.sex AND aged.age_months = chart.age_months

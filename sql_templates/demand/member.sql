@@ -1,39 +1,25 @@
--- One row per child of either cohort: conditions, covariates as levels from 0, and outcomes.
--- Children share a `pattern` if they are at one site and have the same chronic conditions.
-{% from "clinical/macros.sql" import age, child_age_group, ethnic_group, events, flag, level, matches, visits_of, yyyymmdd %}
+-- One row per child and arm: conditions, covariates as levels from 0, and outcomes. An outcome is
+-- NULL at a site that records no such visits. A child's latest row is their `principal` one, by
+-- which children are counted. Rows share a `pattern` if they have one site and the same conditions.
+{% from "clinical/macros.sql" import age, child_age_group, ethnic_group, events, flag, level, matches, yyyymmdd %}
 {% set people = work("demand/followed") %}
 {% set post_acute = " BETWEEN " ~ first_outcome_day ~ " AND " ~ last_outcome_day %}
-{% set began = days_between("people.cohort_start_date", "visit.first_day") %}
-WITH care AS (
-    SELECT
-        people.person_id,
-        MAX(CASE
-            WHEN people.cohort_start_date NOT BETWEEN visit.first_day AND visit.last_day THEN 0
-            WHEN visit.inpatient THEN 2
-            WHEN visit.emergency THEN 1
-            ELSE 0
-        END) AS test_location,
-        MAX({{ flag("visit.inpatient AND " ~ began ~ post_acute) }}) AS outcome_0,
-        MAX({{ flag("visit.emergency AND " ~ began ~ post_acute) }}) AS outcome_1
-    FROM {{ people }} AS people
-    INNER JOIN {{ visits_of(people) | indent }} AS visit ON people.person_id = visit.person_id
-    GROUP BY people.person_id
-),
-
-diagnosed AS (
+{% macro same_entry(other) %}people.person_id = {{ other }}.person_id AND people.cohort_start_date = {{ other }}.cohort_start_date{% endmacro %}
+WITH diagnosed AS (
     SELECT
         person_id,
+        cohort_start_date,
 {% for group in range(coded_outcomes) %}
-        MAX({{ flag("family = 'outcome' AND group_id = " ~ group ~ " AND day" ~ post_acute) }}) AS outcome_{{ group + 2 }},
+        MAX({{ flag("family = 'outcome' AND group_id = " ~ group ~ " AND day" ~ post_acute) }}) AS group_{{ group }},
 {% endfor %}
         MAX(CASE WHEN family = 'severity' AND day BETWEEN 0 AND {{ acute_days }} THEN group_id + 1 ELSE 0 END) AS severity
     FROM {{ work("clinical/grouped_diagnosis") }} AS grouped
     WHERE day >= 0
-    GROUP BY person_id
+    GROUP BY person_id, cohort_start_date
 ),
 
 critical AS (
-    SELECT DISTINCT people.person_id
+    SELECT DISTINCT people.person_id, people.cohort_start_date
     FROM {{ people }} AS people
     INNER JOIN {{ events(["visit_occurrence", "visit_detail", "observation", "procedure_occurrence"]) | indent }} AS event
         ON people.person_id = event.person_id
@@ -46,6 +32,7 @@ SELECT
     people.person_id,
     person.site,
     people.infected,
+    {{ flag("people.infected = MAX(people.infected) OVER (PARTITION BY people.person_id)") }} AS principal,
 {% for word in range(words) %}
     history.word_{{ word }},
 {% endfor %}
@@ -54,17 +41,24 @@ SELECT
     {{ ethnic_group("person") }} AS ethnic_group,
     COALESCE(care.test_location, 0) AS test_location,
     CASE WHEN obesity.obese THEN 1 WHEN NOT obesity.obese THEN 0 ELSE 2 END AS obesity,
-    {{ level("people.cohort_start_date", period_starts) }} AS entry_period,
-    {{ level("history.chronic_days", chronic_day_bins) }} AS chronic_visits,
+{% for column, value, edges in binned %}
+    {{ level(value, edges) }} AS {{ column }},
+{% endfor %}
     CASE WHEN critical.person_id IS NULL THEN COALESCE(diagnosed.severity, 0) ELSE 3 END AS severity,
-{% for outcome in range(coded_outcomes + 2) %}
-    COALESCE({{ "care" if outcome < 2 else "diagnosed" }}.outcome_{{ outcome }}, 0) AS outcome_{{ outcome }},
+    people.follow_up,
+    COALESCE(care.covid_visit, 0) AS covid_visit,
+{% for kind in visit_kinds %}
+    CASE WHEN recorded.{{ kind }} > 0 THEN COALESCE(care.later_{{ kind }}, 0) END AS outcome_{{ loop.index0 }},
+{% endfor %}
+{% for group in range(coded_outcomes) %}
+    COALESCE(diagnosed.group_{{ group }}, 0) AS outcome_{{ group + visit_kinds | length }},
 {% endfor %}
     DENSE_RANK() OVER (ORDER BY person.site{% for word in range(words) %}, history.word_{{ word }}{% endfor %}) AS pattern
 FROM {{ people }} AS people
-INNER JOIN {{ work("demand/history") }} AS history ON people.person_id = history.person_id
+INNER JOIN {{ work("demand/history") }} AS history ON {{ same_entry("history") }}
 INNER JOIN {{ work("clinical/person") }} AS person ON people.person_id = person.person_id
-LEFT JOIN care ON people.person_id = care.person_id
-LEFT JOIN diagnosed ON people.person_id = diagnosed.person_id
-LEFT JOIN critical ON people.person_id = critical.person_id
-LEFT JOIN {{ work("clinical/obesity") }} AS obesity ON people.person_id = obesity.person_id
+LEFT JOIN {{ work("demand/recorded_visits") }} AS recorded ON person.site = recorded.site
+LEFT JOIN {{ work("demand/care") }} AS care ON {{ same_entry("care") }}
+LEFT JOIN diagnosed ON {{ same_entry("diagnosed") }}
+LEFT JOIN critical ON {{ same_entry("critical") }}
+LEFT JOIN {{ work("clinical/obesity") }} AS obesity ON {{ same_entry("obesity") }}

@@ -7,9 +7,10 @@ from pasc_omop.disclosure import Gate
 from pasc_omop.errors import InputError
 from pasc_omop.methods import latent_classes, transfer
 from pasc_omop.methods.network import Arrays, Conversation, Request, together
+from pasc_omop.reports.output import by_name
 from pasc_omop.studies.demand import description, effects
 from pasc_omop.studies.demand.design import Design
-from pasc_omop.studies.demand.site import COHORT
+from pasc_omop.studies.demand.site import ADJUSTED, COHORT
 from pasc_omop.studies.multisite import classes
 from pasc_omop.studies.multisite.plan import Plan
 from pasc_omop.studies.multisite.study import Findings
@@ -55,16 +56,19 @@ def coordinate(plan: Plan, gate: Gate) -> Conversation[Findings]:
         _describe(),
         transfer.coordinate(design.transfer_plan(gate.least_count)),
     ]
-    totals, estimates = yield from _carrying(model, together(steps))
+    adjusted = design.adjusted_conditions(fit.prevalence)
+    carried = model | {ADJUSTED: adjusted.astype(float)}
+    totals, estimates = yield from _carrying(carried, together(steps))
 
     chosen = classes.selection_table(gate, selection)
-    shares, *described = description.describe(gate, design, totals)
+    shares, *described = description.describe(gate, design, totals, adjusted)
+    estimated = effects.release(gate, design, estimates, shares)
     tables = [
         chosen,
         classes.item_table(gate, "class_conditions", fit, {}),
         shares,
         *described,
-        *effects.release(gate, design, estimates, shares),
+        *estimated,
     ]
     # Among some 200 conditions, some are always absent from a class or from everyone.
     notable = replace(fit.diagnostics, boundary=(), constant_items=())
@@ -74,5 +78,6 @@ def coordinate(plan: Plan, gate: Gate) -> Conversation[Findings]:
         "converged": fit.converged,
         "people": chosen.row["people"],
         "target": design.target,
+        **effects.headline(design, by_name(estimated)),
     }
     return Findings(model, tables, figures, list(notable.warnings))

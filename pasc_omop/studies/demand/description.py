@@ -6,10 +6,11 @@ import numpy as np
 import pandas as pd
 
 from pasc_omop.disclosure import Declaration, Gate, Released
+from pasc_omop.methods.arrays import Integers
 from pasc_omop.methods.network import Arrays
 from pasc_omop.reports.shares import with_share
 from pasc_omop.studies.demand.design import Design
-from pasc_omop.studies.demand.settings import SEVERITIES
+from pasc_omop.studies.demand.variables import DESCRIBED, levels_of
 from pasc_omop.studies.multisite.classes import share_table
 from pasc_omop.studies.multisite.labels import ALL_SITES
 from pasc_omop.studies.multisite.slots import read_slots
@@ -31,22 +32,24 @@ _OVERLAP = Declaration(
 )
 
 
-def describe(gate: Gate, design: Design, totals: Arrays) -> list[Released]:
+def describe(gate: Gate, design: Design, totals: Arrays, adjusted: Integers) -> list[Released]:
     """Return the classes' shares by site, and then the other tables."""
     sites, classes = design.plan.sites, range(1, design.settings.classes + 1)
     sizes = read_slots("classes", totals)
-    everyone = np.append(totals["people"].sum(), totals["in_class"].sum(axis=0))
     shares = share_table(
-        gate, "class_shares", {ALL_SITES: everyone, **dict(zip(sites, sizes, strict=True))}
+        gate,
+        "class_shares",
+        {ALL_SITES: totals["children"], **dict(zip(sites, sizes, strict=True))},
     )
 
-    levels = [(heading, name) for *_, heading, name in design.levels]
+    levels = [(variable.heading, name) for variable, _, name in levels_of(design.covariates)]
     conditions = totals["conditions"].round()
     commonest = np.argsort(-conditions.sum(axis=0), kind="stable")[:_CONDITIONS_SHOWN]
-    commonest = commonest[conditions.sum(axis=0)[commonest] >= gate.least_count]
+    # By the larger arm, since the two may share children.
+    commonest = commonest[conditions.max(axis=0)[commonest] >= gate.least_count]
     items = [
         *levels,
-        *(("Acute illness", name) for name in SEVERITIES),
+        *((variable.heading, name) for variable, _, name in levels_of(DESCRIBED)),
         *(("Condition", design.conditions[place]) for place in commonest),
     ]
     counts = np.hstack([totals["characteristics"], conditions[:, commonest]])
@@ -65,7 +68,13 @@ def describe(gate: Gate, design: Design, totals: Arrays) -> list[Released]:
         for (row, site), (column, item) in product(enumerate(sites), enumerate(levels))
     ]
     covariates = design.transfer_plan(gate.least_count).covariates
-    balance = pd.DataFrame(product(sites, classes, covariates), columns=list(_BALANCE.labels))
+    shared = covariates[: len(covariates) - adjusted.shape[1]]
+    compared = [
+        (site, class_id, covariate)
+        for site, (class_id, places) in product(sites, zip(classes, adjusted, strict=True))
+        for covariate in (*shared, *(f"Condition: {design.conditions[n]}" for n in places))
+    ]
+    balance = pd.DataFrame(compared, columns=list(_BALANCE.labels))
     balance[["before", "after"]] = read_slots("balance", totals).reshape(-1, 2)
     balance["people"] = sizes[:, 1:].repeat(len(covariates))
     overlap = pd.DataFrame(product(sites, classes, _ARMS), columns=list(_OVERLAP.labels))

@@ -3,11 +3,20 @@
 from dataclasses import dataclass
 from datetime import date, timedelta
 
+import numpy as np
 import pandas as pd
 
 from pasc_omop.errors import InputError
+from pasc_omop.methods.arrays import Integers
 from pasc_omop.methods.transfer import TransferPlan
 from pasc_omop.studies.demand.settings import VISIT_OUTCOMES, DemandSettings
+from pasc_omop.studies.demand.variables import (
+    CHRONIC_VISITS,
+    CONDITION_COUNT,
+    EARLIER_USE,
+    Variable,
+    levels_of,
+)
 from pasc_omop.studies.multisite.labels import AGE_GROUPS, ETHNIC_GROUPS
 from pasc_omop.studies.multisite.plan import Plan
 
@@ -47,27 +56,44 @@ class Design:
         return [quarter.date() for quarter in quarters]
 
     @property
-    def covariates(self) -> dict[str, tuple[str, tuple[str, ...]]]:
-        """Each covariate's column, with its name for readers and its levels from 0."""
-        periods = tuple(f"From {day:%Y-%m}" for day in (self.settings.start, *self.period_starts))
-        return {
-            "age_group": ("Age", AGE_GROUPS),
-            "sex": ("Sex", ("Male or unknown", "Female")),
-            "ethnic_group": ("Race", ETHNIC_GROUPS),
-            "obesity": ("Obesity", ("No", "Yes", "Not measured")),
-            "test_location": ("Tested as", ("Outpatient", "Emergency", "Inpatient")),
-            "entry_period": ("Entry", periods),
-            "chronic_visits": ("Chronic visits a year", ("Under 1", "1", "2 to 3", "4 or more")),
-        }
+    def covariates(self) -> list[Variable]:
+        """Those that all classes share."""
+        periods = [f"From {day:%Y-%m}" for day in (self.settings.start, *self.period_starts)]
+        return [
+            Variable("age_group", "Age", AGE_GROUPS),
+            Variable("sex", "Sex", ("Male or unknown", "Female")),
+            Variable("ethnic_group", "Race", ETHNIC_GROUPS),
+            Variable("obesity", "Obesity", ("No", "Yes", "Not measured")),
+            Variable("test_location", "Tested as", ("Outpatient", "Emergency", "Inpatient")),
+            Variable(
+                "entry_period", "Entry", periods, "people.cohort_start_date", self.period_starts
+            ),
+            CHRONIC_VISITS,
+            *([CONDITION_COUNT] if self.condition_covariates else []),
+            *(EARLIER_USE if self.settings.earlier_use else ()),
+        ]
 
     @property
-    def levels(self) -> list[tuple[str, int, str, str]]:
-        """Every level of every covariate: its column, its number, and both names."""
-        return [
-            (column, level, heading, name)
-            for column, (heading, names) in self.covariates.items()
-            for level, name in enumerate(names)
-        ]
+    def condition_covariates(self) -> list[Variable]:
+        """Each stands for another chronic condition in each class: see `adjusted_conditions`."""
+        count = min(self.settings.adjusted_conditions, len(self.conditions))
+        return [Variable(f"condition_{n}", "Condition", ("", str(n))) for n in range(count)]
+
+    def adjusted_conditions(self, prevalence: pd.DataFrame) -> Integers:
+        """Return the conditions that vary most within each class, as (classes, places in the list).
+
+        The paper adjusts for all of them, but most are too rare for one class at one hospital.
+        """
+        shares = prevalence.loc[self.conditions].to_numpy(float).T
+        # Rounded, so that the last digits of a masked sum do not break a tie.
+        order = np.argsort(-(shares * (1 - shares)).round(4), axis=1, kind="stable")
+        return order[:, : len(self.condition_covariates)]
+
+    @property
+    def compared_levels(self) -> list[tuple[Variable, int, str]]:
+        """The columns of the models: every level but each covariate's first."""
+        levels = levels_of([*self.covariates, *self.condition_covariates])
+        return [(variable, level, name) for variable, level, name in levels if level > 0]
 
     def require_as_strict(self, own: DemandSettings) -> None:
         if own.least_events > self.settings.least_events:
@@ -77,14 +103,15 @@ class Design:
             )
 
     def transfer_plan(self, least_count: int) -> TransferPlan:
-        compared = [level for level in self.levels if level[1] > 0]
+        compared = self.compared_levels
         return TransferPlan(
             sites=self.plan.sites,
             classes=range(1, self.settings.classes + 1),
-            covariates=[f"{heading}: {name}" for _, _, heading, name in compared],
-            factors=[column for column, *_ in compared],
+            covariates=[f"{variable.heading}: {name}" for variable, _, name in compared],
+            factors=[variable.column for variable, *_ in compared],
             outcomes=self.outcomes,
             detailed=len(self.of_interest),
             least_count=least_count,
             least_events=self.settings.least_events,
+            overlapping_arms=self.settings.comparators == "first_negative",
         )

@@ -1,75 +1,109 @@
-"""The estimates, calibrated by the negative controls, as released tables."""
+"""The estimates for each class, for each whole hospital and for the network, as released tables."""
+
+from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from pasc_omop.disclosure import Declaration, Gate, Released
-from pasc_omop.methods.calibration import fit_null
-from pasc_omop.methods.transfer import TransferResult
+from pasc_omop.methods.evaluation import Z_95
+from pasc_omop.methods.transfer import TransferResult, combine_classes
+from pasc_omop.studies.demand import ratios
 from pasc_omop.studies.demand.design import Design
 
+#: The network table's `class_id` for all classes together.
+ALL_CLASSES = "all"
 _CELL = ("site", "class_id", "outcome")
 _DIFFERENCE = ("risk_difference", "lower", "upper")
-_RATIO = ("risk_ratio", "ratio_lower", "ratio_upper", "log_rr", "se_log_rr")
-_CALIBRATED = ("calibrated_ratio", "calibrated_lower", "calibrated_upper", "calibrated_p")
+_RISKS = ("risk_unexposed", "risk_exposed")
+_TYPICAL = ("typical_difference", "typical_lower", "typical_upper")
+_EFFECT = (*_DIFFERENCE, *ratios.RATIO, *ratios.CALIBRATED, *_RISKS, *_TYPICAL)
+_MEAN_AND_SPREAD = ("mean", "mean_lower", "mean_upper", "spread", "spread_lower", "spread_upper")
 
 
 def _estimates(name: str, labels: tuple[str, ...], *statistics: str) -> Declaration:
-    """Declare estimates that rest on `people`, the children of their site and class."""
+    """Declare estimates that rest on `people`, the children that their row is about."""
     return Declaration(
         name, labels, ("people",), dict.fromkeys(statistics, ("people",)), decimals=6
     )
 
 
-_EFFECTS = _estimates(
-    "effects",
-    (*_CELL, "estimator", "negative_control", "gap"),
-    *(*_DIFFERENCE, *_RATIO, *_CALIBRATED, "risk_unexposed", "risk_exposed"),
-)
+_EFFECTS = _estimates("effects", (*_CELL, "estimator", "negative_control", "gap"), *_EFFECT)
+_TOTALS = _estimates("totals", ("site", "outcome", "estimator", "gap"), *_EFFECT, "share")
+_NETWORK = _estimates("network", ("class_id", "outcome", "sites", "gap"), *_MEAN_AND_SPREAD)
 _SOURCES = _estimates("sources", (*_CELL, "source", "stage", "gap"), *_DIFFERENCE)
 _WEIGHTS = _estimates("weights", (*_CELL, "source", "gap"), "weight")
-_NULLS = _estimates("calibration", ("site", "estimator", "gap"), "bias_mean", "bias_sd")
+_BIASES = _estimates(
+    "calibration", ("site", "estimator", "gap"), "bias_mean", "bias_sd", "bias_lower", "bias_upper"
+)
 
 
 def release(gate: Gate, design: Design, found: TransferResult, shares: Released) -> list[Released]:
-    sizes = shares.frame.rename(columns={"people": "at_site", "in_class": "people"})
+    """Every size here comes from `shares`, so that no exact one shows in a weighted mean."""
+    counts = shares.frame
+    sizes = counts.pivot(index="site", columns="class_id", values="in_class")
+    sizes = sizes.loc[list(design.plan.sites)].astype(float)
+
+    def sized(frame: pd.DataFrame) -> pd.DataFrame:
+        people = counts.drop(columns=["people", "share"]).rename(columns={"in_class": "people"})
+        return frame.merge(people, "left", ["site", "class_id"])
+
+    effects = sized(found.effects)
+    effects["negative_control"] = ~effects["outcome"].isin(design.of_interest)
+    biases = ratios.find_biases(effects[effects["negative_control"]], design.settings.calibration)
+    combined = combine_classes(design.transfer_plan(gate.least_count), found, sizes)
+    totals = _totals(combined.effects, sizes)
+
+    def with_ratios(frame: pd.DataFrame) -> pd.DataFrame:
+        shown = ratios.withhold_rare(frame, design.settings.least_expected_events)
+        return ratios.calibrate(shown, biases)
 
     def released(declaration: Declaration, frame: pd.DataFrame) -> Released:
-        sized = frame.merge(sizes[["site", "class_id", "people"]], "left", ["site", "class_id"])
-        return gate.release(declaration, sized[declaration.columns])
+        return gate.release(declaration, frame[declaration.columns])
 
-    effects = found.effects.assign(
-        negative_control=~found.effects["outcome"].isin(design.of_interest)
-    )
-    # Half an event stands in where an arm has none, which makes a ratio that means nothing.
-    empty_arm = effects["no_events_in_arm"].astype(bool) & effects["risk_difference"].notna()
-    effects.loc[empty_arm, list(_RATIO)] = np.nan
-    effects.loc[empty_arm, "gap"] = "no ratio: an arm has next to no events"
-    effects, nulls = _calibrated(effects)
-    nulls["people"] = nulls["site"].map(sizes.groupby("site")["at_site"].first())
+    bias = ratios.bias_table(biases)
+    bias["people"] = bias["site"].map(counts.groupby("site")["people"].first())
+    network = pd.concat([combined.network.assign(class_id=ALL_CLASSES), found.network])
     return [
-        released(_EFFECTS, effects),
-        released(_SOURCES, found.sources),
-        released(_WEIGHTS, found.weights),
-        gate.release(_NULLS, nulls),
+        released(_EFFECTS, with_ratios(effects)),
+        released(_TOTALS, with_ratios(totals)),
+        released(_NETWORK, _network(network, effects)),
+        released(_SOURCES, sized(found.sources)),
+        released(_WEIGHTS, sized(found.weights)),
+        released(_BIASES, bias).derive(biased=ratios.is_biased),
     ]
 
 
-def _calibrated(effects: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """Calibrate each site's ratios by its own controls, of all classes together (Figure 8)."""
-    parts, nulls = [], []
-    for (site, estimator), rows in effects.groupby(["site", "estimator"], sort=False):
-        controls = rows[rows["negative_control"] & ~rows["borderline"]]
-        null = fit_null(controls["log_rr"], controls["se_log_rr"])
-        limits = np.log(rows["ratio_lower"]), np.log(rows["ratio_upper"])
-        found = null.calibrate(rows["log_rr"], rows["se_log_rr"], limits=limits).set_axis(
-            rows.index
-        )
-        ratios = np.exp(found[["log_rr", "log_lower", "log_upper"]].to_numpy())
-        parts.append(
-            pd.DataFrame(np.column_stack([ratios, found["p_value"]]), rows.index, list(_CALIBRATED))
-        )
-        gap = "too few negative controls with events" if null.gap else ""
-        nulls.append((site, estimator, gap, null.mean, null.sd))
-    columns = [*_NULLS.labels, *_NULLS.statistics]
-    return effects.join(pd.concat(parts)), pd.DataFrame(nulls, columns=columns)
+def _totals(combined: pd.DataFrame, sizes: pd.DataFrame) -> pd.DataFrame:
+    people = combined["share"] * combined["site"].map(sizes.sum(axis=1))
+    return combined.assign(
+        people=people.round(),
+        se_log_rr=np.log(combined["ratio_upper"] / combined["ratio_lower"]) / (2 * Z_95),
+        gap=np.where(combined["risk_difference"].isna(), "no class has an estimate", ""),
+    )
+
+
+def _network(network: pd.DataFrame, effects: pd.DataFrame) -> pd.DataFrame:
+    """Add the number of children whose estimates went into each row."""
+    used = effects.query("estimator == 'target_only'").dropna(subset="risk_difference")
+    both = pd.concat([used, used.assign(class_id=ALL_CLASSES)])
+    people = both.groupby(["class_id", "outcome"], sort=False, as_index=False)[["people"]].sum()
+    gap = np.where(network["mean"].isna(), "fewer than two hospitals have an estimate", "")
+    sized = network.assign(gap=gap).merge(people, "left", ["class_id", "outcome"])
+    return sized.astype({"class_id": str})
+
+
+def headline(design: Design, tables: Mapping[str, Released]) -> dict[str, Any]:
+    """Return summary.json's figures: the whole target hospital's, and the whole network's."""
+
+    def by_outcome(table: Released, *columns: str) -> dict[str, Any]:
+        return {row["outcome"]: {name: row[name] for name in columns} for row in table.rows}
+
+    totals = tables["totals"].where(site=design.target, estimator="transfer")
+    biases = tables["calibration"].where(site=design.target).rows
+    return {
+        "total": by_outcome(totals, "people", *_DIFFERENCE, *_RISKS, *_TYPICAL),
+        "network": by_outcome(tables["network"].where(class_id=ALL_CLASSES), *_MEAN_AND_SPREAD),
+        "bias_warning": any(row["biased"] for row in biases),
+    }

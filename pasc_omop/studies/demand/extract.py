@@ -9,7 +9,7 @@ from pasc_omop.clinical.site import Site
 from pasc_omop.database.bits import bit_table, words_for
 from pasc_omop.database.templates import Name
 from pasc_omop.studies.demand.design import Design
-from pasc_omop.studies.demand.settings import CHRONIC_DAY_BINS, VISIT_OUTCOMES
+from pasc_omop.studies.demand.settings import VISIT_OUTCOMES, DemandSettings
 from pasc_omop.studies.multisite.plan import Plan
 
 logger = logging.getLogger(__name__)
@@ -18,13 +18,20 @@ INFECTED_ID, COMPARATOR_ID = 4, 5
 MEMBERS = "demand/member"
 #: Wu et al., Table 1: severity is judged within 27 days after the index date.
 _ACUTE_DAYS = 27
+#: A positive test is usually taken for a new infection from this many days after the last.
+_REINFECTION_DAYS = 90
 
 
 def build_cohorts(site: Site, plan: Plan) -> list[Cohort]:
     logger.info("Building the demand study's cohorts")
     design, workspace, given = Design.of(plan), site.workspace, plan.code_groups
     settings, (first_day, last_day) = design.settings, CHRONIC_LOOKBACK
-    workspace.create("demand/candidate", seed=plan.seed, **settings.model_dump())
+    values = settings.model_dump()
+    workspace.create("demand/infection", **values)
+    drawn = settings.comparators == "random_negative"
+    workspace.create("demand/negative_test", drawn=drawn, seed=plan.seed, **values)
+    one_arm_each = settings.comparators == "first_test"
+    workspace.create("demand/candidate", one_arm_each=one_arm_each, **values)
     workspace.create("demand/followed")
     families = {
         "chronic": given["chronic"],
@@ -37,20 +44,6 @@ def build_cohorts(site: Site, plan: Plan) -> list[Cohort]:
     words = words_for(len(design.conditions))
     workspace.create("demand/history", words=words, first_day=first_day, last_day=last_day)
     workspace.create("demand/reached")
-    shared = [
-        f"Index date from {settings.start} to {settings.end}",
-        f"Under {settings.under_age}, with a possible year of birth",
-        f"Alive and observed for {settings.last_outcome_day} days after it",
-        "A chronic condition from 3 years to 7 days before it",
-    ]
-    entries = {
-        (
-            INFECTED_ID,
-            "infected",
-            1,
-        ): "A positive PCR test, COVID-19 in hospital, MIS or Long COVID",
-        (COMPARATOR_ID, "comparator", 0): "A negative PCR test, and never a sign of infection",
-    }
     reached = workspace.table("demand/reached")
     return [
         Cohort.counted(
@@ -58,24 +51,66 @@ def build_cohorts(site: Site, plan: Plan) -> list[Cohort]:
             cohort_id,
             name,
             Name(f"(SELECT * FROM {reached} WHERE infected = {infected})"),
-            [entry, *shared],
+            [*entry, *_shared_criteria(settings)],
         )
-        for (cohort_id, name, infected), entry in entries.items()
+        for cohort_id, name, infected, entry in (
+            (INFECTED_ID, "infected", 1, _infected_criteria(settings)),
+            (COMPARATOR_ID, "comparator", 0, _comparator_criteria(settings)),
+        )
+    ]
+
+
+def _infected_criteria(settings: DemandSettings) -> list[str]:
+    dated = "any of these" if settings.sequela_entry else "the test or COVID-19"
+    first = ", with no negative test before it" if settings.comparators == "first_test" else ""
+    return [
+        "A positive PCR test, COVID-19 in hospital, MIS or Long COVID",
+        f"An index date from {dated}{first}",
+    ]
+
+
+def _comparator_criteria(settings: DemandSettings) -> list[str]:
+    when = "at any time" if settings.comparators == "random_negative" else "up to that day"
+    return ["A negative PCR test", f"No sign of infection {when}"]
+
+
+def _shared_criteria(settings: DemandSettings) -> list[str]:
+    days = settings.last_outcome_day
+    return [
+        f"Index date from {settings.start} to {settings.end}",
+        f"Under {settings.under_age}, with a possible year of birth",
+        f"Alive and observed for {days} days after it"
+        if settings.complete_follow_up
+        else f"Alive and observed on it, {days} days or more before the data ends",
+        "A chronic condition from 3 years to 7 days before it",
     ]
 
 
 def build_members(site: Site, plan: Plan, cohorts: list[Cohort]) -> list[str]:
     logger.info("Finding each child's covariates and outcomes")
     design, workspace = Design.of(plan), site.workspace
+    values = {**design.settings.model_dump(), "visit_kinds": list(map(Name, VISIT_OUTCOMES))}
+    first_day, last_day = CHRONIC_LOOKBACK
     build_obesity(workspace, workspace.table("demand/followed"), baseline=True)
+    workspace.create(
+        "demand/care",
+        first_day=first_day,
+        last_day=last_day,
+        reinfection_days=_REINFECTION_DAYS,
+        **values,
+    )
+    workspace.create("demand/recorded_visits")
     workspace.create(
         MEMBERS,
         words=words_for(len(design.conditions)),
         coded_outcomes=len(design.outcomes) - len(VISIT_OUTCOMES),
-        period_starts=design.period_starts,
-        chronic_day_bins=CHRONIC_DAY_BINS,
+        binned=[
+            (Name(each.column), Name(each.value), each.edges)
+            for each in design.covariates
+            if each.value
+        ],
         acute_days=_ACUTE_DAYS,
-        **design.settings.model_dump(),
+        **values,
     )
     workspace.drop("clinical/grouped_diagnosis")
     return []

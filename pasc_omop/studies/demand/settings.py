@@ -1,7 +1,7 @@
 """The demand study's settings."""
 
 from datetime import date
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 from pydantic import Field, model_validator
 
@@ -10,9 +10,6 @@ from pasc_omop.errors import InputError
 from pasc_omop.options import FilePath, Options
 
 VISIT_OUTCOMES = ("inpatient", "emergency")
-SEVERITIES = ("Asymptomatic", "Mild", "Moderate", "Severe")
-#: The first count of each level of days with a chronic diagnosis, in three years.
-CHRONIC_DAY_BINS = (3, 6, 12)
 MAX_OUTCOMES = 120
 
 
@@ -23,10 +20,28 @@ class DemandSettings(Options):
     start: date = Field(date(2020, 3, 1), ge=date(2020, 1, 1))
     end: date = Field(date(2021, 12, 25), le=date(2030, 1, 1))
     under_age: int = Field(21, ge=1, le=120)
+    #: A comparator's index date is their first negative test, with no infection before it. With
+    #: "first_test" they cannot join the infected later. The paper's is a "random_negative" test of
+    #: a child who is never infected.
+    comparators: Literal["first_negative", "first_test", "random_negative"] = "first_negative"
+    #: Whether MIS-C or Long COVID can give the index date, as in the paper.
+    sequela_entry: bool = False
     #: How long before MIS-C or Long COVID the infection is taken to have been.
     sequela_days: int = Field(28, ge=0, le=365)
     first_outcome_day: int = Field(28, ge=1, le=1000)
     last_outcome_day: int = Field(179, ge=1, le=1000)
+    #: Whether to keep only children who are alive and observed to the last of those days.
+    complete_follow_up: bool = False
+    #: Whether a visit for a later infection is an outcome.
+    count_covid_visits: bool = False
+    #: Whether to adjust for earlier emergency visits and admissions, which the paper does not.
+    earlier_use: bool = True
+    #: How many of each class's chronic conditions to adjust for, with their number. 0 for neither.
+    adjusted_conditions: int = Field(6, ge=0, le=100)
+    #: How the negative controls give the bias: by their summed events, or by `fit_null`.
+    calibration: Literal["pooled", "empirical_null"] = "pooled"
+    #: Withhold a ratio if an arm would have fewer events than this without any effect.
+    least_expected_events: float = Field(5, ge=0, le=1000)
     #: Tables of codes: outcomes beside the two visits, and negative controls in place of ours.
     outcomes: FilePath | None = None
     negative_controls: FilePath | None = None

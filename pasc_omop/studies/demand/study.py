@@ -11,7 +11,8 @@ from pasc_omop.studies.multisite.study import MultiSiteStudy
 
 _TRANSFER = (
     "Masked: the coefficients of each outcome's model, weighted. Open: for each class that is "
-    "large enough, its covariate means, and why any outcome is withheld.",
+    "large enough, its covariate means, among them the shares with the class's commonest "
+    "conditions, and why any outcome is withheld.",
     "Open: for each class that is large enough, each target and each outcome, weighted mean "
     "residuals and risks with their standard errors, and effective sample sizes. Small counts of "
     "events are moved by one or two beforehand.",
