@@ -42,10 +42,11 @@ TRIALS = {
         160_000,
         BOTH | {"counting visits for COVID-19": {"count_covid_visits": True}},
     ),
-    "Planted effects, with deaths, sequelae and a lockdown": (
-        "illness_deaths chronic_sequelae lockdown",
-        100_000,
-        BOTH,
+    "Planted effects, with sequelae and a lockdown": ("chronic_sequelae lockdown", 100_000, BOTH),
+    "Planted effects, with deaths in hospital": (
+        "illness_deaths",
+        50_000,
+        {DEFAULT: {}, "with complete follow-up": {"complete_follow_up": True}},
     ),
 }
 MOST_BIAS, LEAST_COVERAGE = 8, 0.93
@@ -85,7 +86,10 @@ def whole_study(seed, scenarios, children, ways):
             settings = pasc_omop.Settings.parse({"site_column": "hospital", "demand": demand})
             pasc_omop.demand(simulated.db, out=folder / "out", settings=settings)
             found.append(_beside_truth(simulated, folder / "out").assign(way=way, seed=seed))
-        return pd.concat(found)
+        rows = pd.concat(found)
+        # A death that infection causes also takes away later emergency visits, so the true effect
+        # on those is not the planted one.
+        return rows.query("outcome == 'inpatient'") if "illness_deaths" in scenarios else rows
 
 
 def _beside_truth(simulated, out):
