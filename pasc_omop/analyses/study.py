@@ -18,7 +18,7 @@ from pasc_omop.clinical.site import Site
 from pasc_omop.database.results import Run
 from pasc_omop.database.workspace import Workspace
 from pasc_omop.disclosure import Declaration, Gate, Released
-from pasc_omop.methods.network import Arrays, Conversation, Request
+from pasc_omop.methods.network import Arrays, Protocol, Request
 from pasc_omop.reports.output import Provenance, Report, by_name
 
 _ATTRITION = Declaration("attrition", ("cohort", "criterion", "site"), ("people",))
@@ -71,7 +71,7 @@ class MultiSiteStudy:
     #: Makes `members` after the cohorts, and returns cautions about the site's data.
     build_members: Callable[[Site, Plan, list[Cohort]], list[str]]
     site_part: type[SitePart]
-    coordinate: Callable[[Plan, Gate], Conversation[Findings]]
+    coordinate: Callable[[Plan, Gate], Protocol[Findings]]
     #: For each statistic, what a site's answer holds, in words for whoever approves the plan.
     statistics: Mapping[str, str]
     #: Whether an array of an answer is one in which each site fills a slot of its own.

@@ -11,14 +11,14 @@ from pasc_omop.federation.folder import Folder, Roster, put
 from pasc_omop.federation.keys import Keys
 from pasc_omop.federation.masks import COORDINATOR, Masker, unmasked_sum
 from pasc_omop.federation.messages import Message, MessageError, encode
-from pasc_omop.methods.network import Arrays, Conversation, Request
+from pasc_omop.methods.network import Arrays, Protocol, Request
 
 Result = TypeVar("Result")
 
 
 class Leader(Generic[Result]):
     def __init__(
-        self, folder: Folder, keys: Keys, roster: Roster, conversation: Conversation[Result]
+        self, folder: Folder, keys: Keys, roster: Roster, protocol: Protocol[Result]
     ) -> None:
         self._folder, self._keys, self._roster = folder, keys, roster
         # A request is made from the network's totals, and would give them to any reader.
@@ -28,8 +28,8 @@ class Leader(Generic[Result]):
             site: keys.envelope(public).encrypt(secret, None).hex()
             for site, public in roster.each("masking_key").items()
         }
-        self._conversation = conversation
-        self._requests: Sequence[Request] = next(conversation)
+        self._protocol = protocol
+        self._requests: Sequence[Request] = next(protocol)
         self._posted: Message | None = None
         self.round = 1
 
@@ -41,7 +41,7 @@ class Leader(Generic[Result]):
                 return None
             totals = self._totals(request)
             try:
-                self._requests = self._conversation.send(totals)
+                self._requests = self._protocol.send(totals)
             except StopIteration as end:
                 result: Result = end.value
                 return result

@@ -2,13 +2,13 @@
 
 import logging
 import secrets
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from pasc_omop.analyses.study import SitePart, coordinators_gate, network_report
+from pasc_omop.analyses.study import coordinators_gate, network_report
 from pasc_omop.clinical.cohorts import stage_cohorts
 from pasc_omop.database.engines import Address
 from pasc_omop.database.results import Run
@@ -17,7 +17,7 @@ from pasc_omop.files import PathLike
 from pasc_omop.jobs.plans import Extract, load_study, make_plan, take_extract
 from pasc_omop.jobs.runs import publishing, report_folder
 from pasc_omop.jobs.settings import Settings
-from pasc_omop.methods.network import Arrays, Request, add_up, converse
+from pasc_omop.methods.network import InProcess, run_protocol
 from pasc_omop.reports.output import Report
 
 logger = logging.getLogger(__name__)
@@ -32,17 +32,6 @@ class StudyResult:
     summary: dict[str, Any]
     #: The page, if a folder was given for it.
     report: Path | None
-
-
-@dataclass
-class _InProcess:
-    parts: Sequence[SitePart]
-    rounds: int = 0
-
-    def ask(self, requests: Sequence[Request]) -> list[Arrays]:
-        self.rounds += 1
-        logger.info("Fitting, round %d", self.rounds)
-        return [add_up([part.answer(request) for part in self.parts]) for request in requests]
 
 
 def run(
@@ -81,8 +70,8 @@ def run(
         parts = [
             study.site_part(run.workspace, plan, extract.names, gate) for run, extract in opened
         ]
-        network = _InProcess(parts)
-        findings = converse(study.coordinate(plan, gate), network)
+        network = InProcess(parts)
+        findings = run_protocol(study.coordinate(plan, gate), network)
 
         report = network_report(study, plan, cards, findings, network.rounds, secrets.token_hex(6))
         files = report.render() if folder else {}

@@ -91,10 +91,8 @@ class Coordinator(_Participant):
                 return 0
             roster = self.folder.roster()
             self._joined = self._cards(roster)
-            conversation = self.study.coordinate(
-                self.plan, coordinators_gate(self.plan, self._joined)
-            )
-            self._leader = Leader(self.folder, self._keys, roster, conversation)
+            protocol = self.study.coordinate(self.plan, coordinators_gate(self.plan, self._joined))
+            self._leader = Leader(self.folder, self._keys, roster, protocol)
         if (findings := self._leader.advance()) is None:
             return self._leader.round
         logger.info("Writing the report")

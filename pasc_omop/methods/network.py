@@ -1,13 +1,20 @@
-"""What the coordinator asks, and the least that it needs from whoever carries the questions."""
+"""Protocols, in which a coordinator asks sites for sums, and the transport within one process.
 
+A protocol does not know how its requests travel. `federation` carries them through a folder.
+"""
+
+import logging
+import typing
 from collections.abc import Generator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Protocol, TypeAlias, TypeVar
+from typing import Any, Generic, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from pasc_omop.methods.threads import small_matrices
+
+logger = logging.getLogger(__name__)
 
 Arrays: TypeAlias = Mapping[str, NDArray[np.floating[Any]]]
 Result = TypeVar("Result")
@@ -22,46 +29,74 @@ class Request:
     arrays: Arrays
 
 
-class Network(Protocol):
-    """Any way to put requests to all sites."""
+class Network(typing.Protocol):
+    """A transport: any way to put requests to all sites."""
 
     def ask(self, requests: Sequence[Request]) -> Sequence[Arrays]:
         """Spend one round: return each request's answer, added over the sites name by name."""
 
 
+class Respondent(typing.Protocol):
+    """A site, as a transport sees it."""
+
+    def answer(self, request: Request) -> Arrays: ...
+
+
+Site = TypeVar("Site", bound=Respondent)
+
+
+class InProcess(Generic[Site]):
+    """The transport for sites in this process. It counts the rounds that it is asked."""
+
+    def __init__(self, sites: Sequence[Site]) -> None:
+        self.sites, self.rounds = tuple(sites), 0
+
+    def ask(self, requests: Sequence[Request]) -> list[Arrays]:
+        self.rounds += 1
+        logger.info("Fitting, round %d", self.rounds)
+        return [
+            add_up([site.answer(request) for site in self.holders(request.cohort)])
+            for request in requests
+        ]
+
+    def holders(self, cohort: str) -> Sequence[Site]:
+        """Return the sites that answer for a cohort: by default, all of them."""
+        return self.sites
+
+
 # A computation that yields one round's requests, is sent their totals, and returns its result.
-Conversation: TypeAlias = Generator[Sequence[Request], Sequence[Arrays], Result]
+Protocol: TypeAlias = Generator[Sequence[Request], Sequence[Arrays], Result]
 
 
-def together(conversations: Sequence[Conversation[Result]]) -> Conversation[list[Result]]:
-    """Let several conversations share rounds, so that they take as many as the longest."""
+def together(protocols: Sequence[Protocol[Result]]) -> Protocol[list[Result]]:
+    """Let several protocols share rounds, so that they take as many as the longest."""
     results: dict[int, Result] = {}
     waiting: dict[int, Sequence[Request]] = {}
 
     def advance(index: int, totals: Sequence[Arrays] | None) -> None:
-        conversation = conversations[index]
+        protocol = protocols[index]
         try:
-            waiting[index] = next(conversation) if totals is None else conversation.send(totals)
+            waiting[index] = next(protocol) if totals is None else protocol.send(totals)
         except StopIteration as end:
             waiting.pop(index, None)
             results[index] = end.value
 
-    for index in range(len(conversations)):
+    for index in range(len(protocols)):
         advance(index, None)
     while waiting:
         answers = iter((yield [request for asked in waiting.values() for request in asked]))
         for index, asked in list(waiting.items()):
             advance(index, [next(answers) for _ in asked])
-    return [results[index] for index in range(len(conversations))]
+    return [results[index] for index in range(len(protocols))]
 
 
 @small_matrices()
-def converse(conversation: Conversation[Result], network: Network) -> Result:
-    """Put a conversation's rounds to the network, and return its result."""
+def run_protocol(protocol: Protocol[Result], network: Network) -> Result:
+    """Put a protocol's rounds to the network, and return its result."""
     totals: Sequence[Arrays] | None = None
     while True:
         try:
-            requests = next(conversation) if totals is None else conversation.send(totals)
+            requests = next(protocol) if totals is None else protocol.send(totals)
         except StopIteration as end:
             result: Result = end.value
             return result

@@ -15,8 +15,8 @@ from pasc_omop.methods.latent_classes import (
     LocalNetwork,
     Request,
     SitePatterns,
-    converse,
     coordinate,
+    run_protocol,
 )
 from pasc_omop.methods.latent_classes.arrays import unpack
 from pasc_omop.methods.latent_classes.recording import PRIOR_WEIGHT
@@ -161,7 +161,7 @@ def test_sums_give_the_pooled_fit_and_hold_no_rate(covariates):
         answers, 3, site=truth["site"], covariates=truth[covariates], **RATES
     )
     network = FixedPointNetwork(apart(answers, truth, covariates))
-    fit = converse(coordinate(ITEMS, 3, covariates=covariates, **RATES), network).best
+    fit = run_protocol(coordinate(ITEMS, 3, covariates=covariates, **RATES), network).best
     assert (fit.n_rates, fit.site_rates.empty) == (2, True)
     assert fit.bic == pytest.approx(pooled.bic, abs=1e-4)
     assert_allclose(fit.prevalence, pooled.prevalence, atol=1e-4)
@@ -211,22 +211,22 @@ def classes_asked_with_rates(network):
 def test_one_class_is_found_where_sites_differ_only_in_recording():
     one = MIS_C_CLASSES.mean(axis=0, keepdims=True)
     network = FixedPointNetwork(apart(*children([300] * 3, {1: HALF}, classes=one)))
-    selection = converse(coordinate(ITEMS, [1, 2], **RATES), network)
+    selection = run_protocol(coordinate(ITEMS, [1, 2], **RATES), network)
     assert (selection.plain.best.classes, selection.best.classes) == (2, 1)
     assert selection.rounds == len(network.record)
 
 
 def test_one_class_with_rates_is_never_asked_about_where_the_classes_are_real():
     network = FixedPointNetwork(apart(*children([150] * 3, {1: HALF})))
-    converse(coordinate(ITEMS, [1, 2, 3], **RATES), network)
+    run_protocol(coordinate(ITEMS, [1, 2, 3], **RATES), network)
     assert classes_asked_with_rates(network) == {2, 3}
 
 
 def test_patience_cuts_short_only_the_models_that_have_lost():
     sites = apart(*children([300] * 3, {}))
-    whole = converse(coordinate(ITEMS, [2, 3, 6], starts=10), LocalNetwork(sites))
+    whole = run_protocol(coordinate(ITEMS, [2, 3, 6], starts=10), LocalNetwork(sites))
     network = LocalNetwork(sites)
-    cut = converse(coordinate(ITEMS, [2, 3, 6], starts=10, patience=5), network)
+    cut = run_protocol(coordinate(ITEMS, [2, 3, 6], starts=10, patience=5), network)
     assert network.rounds == cut.rounds < whole.rounds
     assert (cut.best.converged, cut.fits[6].converged) == (True, False)
     assert cut.best.log_likelihood == whole.best.log_likelihood

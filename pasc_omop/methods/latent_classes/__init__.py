@@ -8,29 +8,29 @@ from pasc_omop.methods.latent_classes.pooled import fit_latent_classes, select_l
 from pasc_omop.methods.latent_classes.results import Diagnostics, LatentClassFit, Selection
 from pasc_omop.methods.latent_classes.site import LocalNetwork, SitePatterns
 from pasc_omop.methods.network import (
-    Conversation,
     Network,
+    Protocol,
     Request,
-    converse,
+    run_protocol,
     together,
 )
 
 __all__ = [
     "ClassModel",
-    "Conversation",
     "Diagnostics",
     "Item",
     "LatentClassFit",
     "LocalNetwork",
     "Network",
+    "Protocol",
     "Request",
     "Selection",
     "SitePatterns",
     "classical_scaling",
-    "converse",
     "coordinate",
     "fit_latent_classes",
     "fixation_index",
+    "run_protocol",
     "select_latent_classes",
     "together",
 ]

@@ -8,7 +8,7 @@ from pasc_omop.methods.latent_classes.estimates import finish
 from pasc_omop.methods.latent_classes.requests import most_starts
 from pasc_omop.methods.latent_classes.results import LatentClassFit, Selection
 from pasc_omop.methods.latent_classes.search import search
-from pasc_omop.methods.network import Conversation, together
+from pasc_omop.methods.network import Protocol, together
 
 # Local maxima multiply with the classes. Any larger number of classes gets the last entry.
 _STARTS = (1, 10, 30, 150, 200, 300)
@@ -37,7 +37,7 @@ class Candidates:
         rated: Census | None,
         counts: Sequence[int],
         skipped: Mapping[int, str],
-    ) -> Conversation[Selection]:
+    ) -> Protocol[Selection]:
         """Return the plain fits, unless the best of all has rates. `counts` is in order."""
         searches = [self._fit(census, count) for count in counts]
         if rated:
@@ -56,7 +56,7 @@ class Candidates:
         with_rates = Selection(plain | better, skipped, rounds, without)
         return with_rates if with_rates.best.n_rates else without
 
-    def _fit(self, census: Census, classes: int, delay: int = 0) -> Conversation[LatentClassFit]:
+    def _fit(self, census: Census, classes: int, delay: int = 0) -> Protocol[LatentClassFit]:
         """Fit one model, which begins `delay` rounds after the others."""
 
         def is_futile(rounds: int, log_likelihood: float) -> bool:
@@ -72,7 +72,7 @@ class Candidates:
         self.finished.append(fit)
         return fit
 
-    def _fit_then_one_class(self, rated: Census, classes: int) -> Conversation[LatentClassFit]:
+    def _fit_then_one_class(self, rated: Census, classes: int) -> Protocol[LatentClassFit]:
         """Fit `classes` with rates, and then one class with rates if that could be the best.
 
         One class shows the coordinator an item's count at the sites that take no rate for it, and

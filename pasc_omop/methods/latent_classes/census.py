@@ -10,7 +10,7 @@ import numpy as np
 from pasc_omop.errors import InputError
 from pasc_omop.methods.arrays import Flags, Floats
 from pasc_omop.methods.latent_classes.items import Item, question_slices
-from pasc_omop.methods.network import Arrays, Conversation, Request
+from pasc_omop.methods.network import Arrays, Protocol, Request
 
 # Totals that crossed a network in fixed point are not exact, so "nobody" is less than this.
 _NOBODY = 1e-4
@@ -103,7 +103,7 @@ class Census:
 
 def take_census(
     cohort: str, items: tuple[Item, ...], covariates: tuple[Hashable, ...]
-) -> Conversation[Census]:
+) -> Protocol[Census]:
     """Spend one round on the totals, and refuse data that no model can use."""
     (totals,) = yield [Request(cohort, "totals", {})]
     parts = question_slices(items)

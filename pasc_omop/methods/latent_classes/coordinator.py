@@ -17,7 +17,7 @@ from pasc_omop.methods.latent_classes.requests import (
     most_starts,
 )
 from pasc_omop.methods.latent_classes.results import Selection
-from pasc_omop.methods.network import Conversation
+from pasc_omop.methods.network import Protocol
 
 DEFAULT_CLASSES = range(2, 7)  # Jing et al., "Statistical analysis"
 TOLERANCE = 1e-5
@@ -37,8 +37,8 @@ def coordinate(
     tolerance: float = TOLERANCE,
     max_rounds: int = MAX_ROUNDS,
     patience: int | None = None,
-) -> Conversation[Selection]:
-    """Fit each number of classes, all in the same rounds. Run it with `converse`.
+) -> Protocol[Selection]:
+    """Fit each number of classes, all in the same rounds. Run it with `run_protocol`.
 
     A fit has converged when its next step promises less than `tolerance` in log-likelihood.
     `max_rounds` includes the first round, for totals, and the last, for standard errors.

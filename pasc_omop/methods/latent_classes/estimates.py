@@ -15,7 +15,7 @@ from pasc_omop.methods.latent_classes.items import question_slices
 from pasc_omop.methods.latent_classes.model import ClassModel
 from pasc_omop.methods.latent_classes.results import Diagnostics, LatentClassFit, class_frame
 from pasc_omop.methods.latent_classes.search import Peak
-from pasc_omop.methods.network import Arrays, Conversation, Request
+from pasc_omop.methods.network import Arrays, Protocol, Request
 
 EMPTY_PATIENTS = 0.99  # less than one patient, with room for rounding
 DUPLICATE_ANGLE = 0.01  # radians: one point of probability at 50%, and less for rare answers
@@ -24,7 +24,7 @@ _SINGULAR = 1e-8  # information for each patient, of which an angle has at most 
 _LARGEST_PROBABILITY_SE = 0.5  # no quantity between 0 and 1 can vary more
 
 
-def finish(census: Census, peak: Peak) -> Conversation[LatentClassFit]:
+def finish(census: Census, peak: Peak) -> Protocol[LatentClassFit]:
     """Ask for the best point's information, and assemble the fit."""
     questions, patients = len(census.yes), census.patients
     classes, width = peak.parameters.shape

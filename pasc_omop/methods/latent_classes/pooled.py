@@ -16,7 +16,7 @@ from pasc_omop.methods.latent_classes.coordinator import (
 from pasc_omop.methods.latent_classes.items import Table, infer_items
 from pasc_omop.methods.latent_classes.results import LatentClassFit, Selection
 from pasc_omop.methods.latent_classes.site import LocalNetwork, SitePatterns
-from pasc_omop.methods.network import converse
+from pasc_omop.methods.network import run_protocol
 
 
 def fit_latent_classes(
@@ -80,7 +80,7 @@ def select_latent_classes(
             f"site is {site!r}. Give each row's site: the column itself, not its name."
         )
     sites = SitePatterns(items, infer_items(items), counts=counts, site=site, covariates=covariates)
-    conversation = coordinate(
+    protocol = coordinate(
         sites.items,
         classes,
         covariates=sites.covariates,
@@ -91,7 +91,7 @@ def select_latent_classes(
         tolerance=tolerance,
         max_rounds=max_rounds,
     )
-    return _with_own_values(converse(conversation, LocalNetwork([sites])), sites)
+    return _with_own_values(run_protocol(protocol, LocalNetwork([sites])), sites)
 
 
 def _with_own_values(selection: Selection, sites: SitePatterns) -> Selection:

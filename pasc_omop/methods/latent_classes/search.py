@@ -23,7 +23,7 @@ from pasc_omop.methods.latent_classes.steps import (
     secant_step,
     whitening,
 )
-from pasc_omop.methods.network import Arrays, Conversation, Request
+from pasc_omop.methods.network import Arrays, Protocol, Request
 
 _EM_STRETCH = 1.8
 _FIRST_RADIUS = 3.0  # in EM steps
@@ -84,7 +84,7 @@ def search(
     tolerance: float,
     max_rounds: int,
     is_futile: Callable[[int, float], bool],
-) -> Conversation[Peak]:
+) -> Protocol[Peak]:
     """Climb until the best start has converged and no other can hope to pass it.
 
     `is_futile` is told the rounds so far and the best log-likelihood, and may end the search.

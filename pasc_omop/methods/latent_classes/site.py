@@ -23,7 +23,7 @@ from pasc_omop.methods.latent_classes.patterns import (
 from pasc_omop.methods.latent_classes.recording import RateProblem
 from pasc_omop.methods.latent_classes.requests import answer_shapes, check_arrays
 from pasc_omop.methods.latent_classes.results import class_frame
-from pasc_omop.methods.network import Arrays, Request, add_up
+from pasc_omop.methods.network import Arrays, InProcess, Request, add_up
 from pasc_omop.methods.threads import side_by_side
 
 # Starts are computed a few at a time, which bounds the memory whatever their number.
@@ -125,32 +125,26 @@ class SitePatterns:
         return [one for block in self._blocks for one in block.by_site]
 
 
-class LocalNetwork:
-    """Sites in this process. It counts the rounds that it is asked."""
+class LocalNetwork(InProcess[SitePatterns]):
+    """Tables in this process, each of which answers for its own cohort."""
 
     def __init__(self, sites: Sequence[SitePatterns]) -> None:
-        self.rounds = 0
-        self._cohorts: dict[str, list[SitePatterns]] = {}
+        super().__init__(sites)
         for site in sites:
-            peers = self._cohorts.setdefault(site.cohort, [])
-            peers.append(site)
-            if (site.items, site.covariates) != (peers[0].items, peers[0].covariates):
+            first = self.holders(site.cohort)[0]
+            if (site.items, site.covariates) != (first.items, first.covariates):
                 raise InputError(
                     "The sites differ in their items or covariates. Give every site the same "
                     "ones in the same order."
                 )
 
-    def ask(self, requests: Sequence[Request]) -> list[Arrays]:
-        self.rounds += 1
-        if absent := sorted({request.cohort for request in requests} - set(self._cohorts)):
-            raise InputError(
-                f"No site holds the cohorts {absent}. Give the network at least one table for "
-                "each, under the name that the coordinator uses."
-            )
-        return [
-            add_up([site.answer(request) for site in self._cohorts[request.cohort]])
-            for request in requests
-        ]
+    def holders(self, cohort: str) -> list[SitePatterns]:
+        if found := [site for site in self.sites if site.cohort == cohort]:
+            return found
+        raise InputError(
+            f"No site holds the cohorts {[cohort]}. Give the network at least one table for "
+            "each, under the name that the coordinator uses."
+        )
 
 
 def _answer(block: Block, request: Request) -> Arrays:

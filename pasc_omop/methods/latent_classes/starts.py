@@ -12,7 +12,7 @@ from pasc_omop.methods.latent_classes.arrays import angle_of, probability_of
 from pasc_omop.methods.latent_classes.census import Census
 from pasc_omop.methods.latent_classes.requests import search_request
 from pasc_omop.methods.latent_classes.steps import em_step
-from pasc_omop.methods.network import Conversation
+from pasc_omop.methods.network import Protocol
 
 _PROBE_SCATTER = 0.05  # in log odds: so little that EM's step is linear in it
 _MOST_SCATTER = 2.0
@@ -26,7 +26,7 @@ def scattered(census: Census, log_odds: Floats) -> Floats:
     return np.concatenate([angles, np.zeros((*angles.shape[:2], len(census.centre)))], axis=2)
 
 
-def aimed(census: Census, noise: Floats) -> Conversation[Floats]:
+def aimed(census: Census, noise: Floats) -> Protocol[Floats]:
     """Spend one round on finding the directions in which the classes differ, and start there.
 
     Among many items a random direction is mostly noise, which EM is slow to shed. From classes

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from pasc_omop.methods.network import Conversation, Request, together
+from pasc_omop.methods.network import Protocol, Request, together
 from pasc_omop.methods.transfer.evidence import Evidence, read_evidence
 from pasc_omop.methods.transfer.gaps import has_difference
 from pasc_omop.methods.transfer.plan import TransferPlan
@@ -11,13 +11,13 @@ from pasc_omop.methods.transfer.results import TransferResult
 from pasc_omop.methods.transfer.tables import tabulate
 
 
-def coordinate(plan: TransferPlan) -> Conversation[TransferResult]:
-    """Estimate every target's effect, for each class and outcome. Run it with `converse`."""
+def coordinate(plan: TransferPlan) -> Protocol[TransferResult]:
+    """Estimate every target's effect, for each class and outcome. Run it with `run_protocol`."""
     evidence = yield from together([_one_class(plan, cohort) for cohort in plan.cohorts])
     return tabulate(plan, evidence)
 
 
-def _one_class(plan: TransferPlan, cohort: str) -> Conversation[Evidence]:
+def _one_class(plan: TransferPlan, cohort: str) -> Protocol[Evidence]:
     sizes, targets = {"layout": layout(plan)}, plan.target_slots
     (models,) = yield [Request(cohort, MODELS, sizes)]
     status = np.rint(models["status"]).astype(int)

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from pasc_omop.methods.evaluation import Interval
-from pasc_omop.methods.network import converse
+from pasc_omop.methods.network import run_protocol
 from pasc_omop.methods.transfer.cells import Cells
 from pasc_omop.methods.transfer.coordinator import coordinate
 from pasc_omop.methods.transfer.patients import read_patients
@@ -23,7 +23,7 @@ def estimate_effects(
 ) -> TransferResult:
     """Run a plan on `cells[site][class]`."""
     sites = [TransferSite(plan, name, by_class) for name, by_class in cells.items()]
-    return converse(coordinate(plan), LocalSites(sites))
+    return run_protocol(coordinate(plan), LocalSites(sites))
 
 
 def transfer_effect(
@@ -57,7 +57,7 @@ def transfer_effect(
         )
         sites.append(TransferSite(plan, name, {_CLASS: cells}))
     network = LocalSites(sites)
-    result = converse(coordinate(plan), network)
+    result = run_protocol(coordinate(plan), network)
     effects = {row["estimator"]: _effect(row) for row in result.effects.to_dict("records")}
     return TransferEffect(
         effects["transfer"],

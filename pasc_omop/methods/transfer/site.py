@@ -7,7 +7,7 @@ import numpy as np
 
 from pasc_omop.errors import InputError
 from pasc_omop.methods.arrays import Floats, Integers
-from pasc_omop.methods.network import Arrays, Request, add_up
+from pasc_omop.methods.network import Arrays, InProcess, Request
 from pasc_omop.methods.transfer.blurring import blur_events, blur_variance
 from pasc_omop.methods.transfer.cells import Cells, coarse_means, merge_rare_levels
 from pasc_omop.methods.transfer.diagnostics import diagnose
@@ -131,17 +131,13 @@ class TransferSite:
             )
 
 
-class LocalSites:
-    """A `Network` of sites in this process. It counts the rounds that it is asked."""
+class LocalSites(InProcess[TransferSite]):
+    """Sites in this process, whose diagnostics are therefore at hand."""
 
     def __init__(self, sites: Sequence[TransferSite]) -> None:
         if not sites or len({site.name for site in sites}) < len(sites):
             raise InputError("The network has no sites or has one twice. Give each site once.")
-        self.sites, self.rounds = tuple(sites), 0
-
-    def ask(self, requests: Sequence[Request]) -> list[Arrays]:
-        self.rounds += 1
-        return [add_up([site.answer(request) for site in self.sites]) for request in requests]
+        super().__init__(sites)
 
     def diagnostics(self) -> Diagnostics:
         """Return all the sites' diagnostics."""

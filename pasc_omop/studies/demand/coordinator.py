@@ -9,7 +9,7 @@ from pasc_omop.analyses.study import Findings
 from pasc_omop.disclosure import Gate
 from pasc_omop.errors import InputError
 from pasc_omop.methods import latent_classes, transfer
-from pasc_omop.methods.network import Arrays, Conversation, Request, together
+from pasc_omop.methods.network import Arrays, Protocol, Request, together
 from pasc_omop.reports.output import by_name
 from pasc_omop.studies.demand import description, effects
 from pasc_omop.studies.demand.design import Design
@@ -18,24 +18,24 @@ from pasc_omop.studies.demand.site import ADJUSTED, COHORT
 _Result = TypeVar("_Result")
 
 
-def _carrying(model: Arrays, conversation: Conversation[_Result]) -> Conversation[_Result]:
+def _carrying(model: Arrays, protocol: Protocol[_Result]) -> Protocol[_Result]:
     """Add the model to every request, so that a site can classify its children and keep nothing."""
     try:
-        requests = next(conversation)
+        requests = next(protocol)
         while True:
             totals = yield [replace(asked, arrays={**asked.arrays, **model}) for asked in requests]
-            requests = conversation.send(totals)
+            requests = protocol.send(totals)
     except StopIteration as end:
         result: _Result = end.value
         return result
 
 
-def _describe() -> Conversation[Arrays]:
+def _describe() -> Protocol[Arrays]:
     (totals,) = yield [Request(COHORT, "describe", {})]
     return totals
 
 
-def coordinate(plan: Plan, gate: Gate) -> Conversation[Findings]:
+def coordinate(plan: Plan, gate: Gate) -> Protocol[Findings]:
     design = Design.of(plan)
     try:
         selection = yield from latent_classes.coordinate(
@@ -52,7 +52,7 @@ def coordinate(plan: Plan, gate: Gate) -> Conversation[Findings]:
     fit = selection.best
     classes.require_people(fit, gate)
     model = classes.model_arrays(fit)
-    steps: list[Conversation[Any]] = [
+    steps: list[Protocol[Any]] = [
         _describe(),
         transfer.coordinate(design.transfer_plan(gate.least_count)),
     ]

@@ -17,7 +17,7 @@ from pasc_omop.disclosure import Declaration, Gate, Released
 from pasc_omop.errors import InputError
 from pasc_omop.methods import latent_classes
 from pasc_omop.methods.latent_classes import LatentClassFit, Selection
-from pasc_omop.methods.network import Arrays, Conversation, Request, together
+from pasc_omop.methods.network import Arrays, Protocol, Request, together
 from pasc_omop.reports.shares import with_share
 from pasc_omop.studies.subphenotypes import recording
 from pasc_omop.studies.subphenotypes.settings import (
@@ -52,14 +52,14 @@ _COEFFICIENTS = Declaration(
 )
 
 
-def _unless_refused(conversation: Conversation[Selection]) -> Conversation[Selection | InputError]:
+def _unless_refused(protocol: Protocol[Selection]) -> Protocol[Selection | InputError]:
     try:
-        return (yield from conversation)
+        return (yield from protocol)
     except InputError as error:
         return error
 
 
-def coordinate(plan: Plan, gate: Gate) -> Conversation[Findings]:
+def coordinate(plan: Plan, gate: Gate) -> Protocol[Findings]:
     settings = SubphenotypeSettings.parse(plan.settings)
     searches = [
         latent_classes.coordinate(
