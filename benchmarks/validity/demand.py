@@ -16,8 +16,13 @@ from scipy.special import expit
 
 import pasc_omop
 from benchmarks.validity import Check
-from pasc_omop.methods.transfer import Cells, TransferPlan, estimate_effects
-from pasc_omop.methods.transfer.random_effects import network_mean, typical_effect
+from pasc_omop.methods.transfer import (
+    Cells,
+    TransferPlan,
+    estimate_effects,
+    network_mean,
+    typical_effect,
+)
 from pasc_omop.studies.demand import ratios
 
 HOSPITALS = 4

@@ -5,7 +5,7 @@ import pytest
 from scipy.stats import halfcauchy, norm
 
 from pasc_omop.methods.calibration import pool_controls
-from pasc_omop.methods.transfer.random_effects import network_mean, typical_effect
+from pasc_omop.methods.transfer import network_mean, typical_effect
 
 pytestmark = pytest.mark.filterwarnings("error")
 

@@ -23,7 +23,7 @@ from pasc_omop.methods.transfer import (
     coordinate,
     estimate_effects,
 )
-from pasc_omop.methods.transfer.blurring import blur_events
+from pasc_omop.methods.transfer.cells import blur_events
 
 pytestmark = pytest.mark.filterwarnings("error")
 

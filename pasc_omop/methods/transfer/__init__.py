@@ -1,22 +1,29 @@
 """A hospital's own causal effect, borrowing from other hospitals (Latent-TL, Wu et al. 2024)."""
 
 from pasc_omop.methods.evaluation import Interval
+from pasc_omop.methods.transfer.borrowing import network_mean, typical_effect
 from pasc_omop.methods.transfer.cells import Cells
-from pasc_omop.methods.transfer.coordinator import coordinate
-from pasc_omop.methods.transfer.gaps import Status
-from pasc_omop.methods.transfer.plan import TransferPlan
-from pasc_omop.methods.transfer.pooled import estimate_effects, transfer_effect
-from pasc_omop.methods.transfer.published import PublishedEffect, PublishedFit, published_effect
-from pasc_omop.methods.transfer.requests import OPEN_SLOTS, STATISTICS, answer_shapes
-from pasc_omop.methods.transfer.results import (
-    Diagnostics,
-    Effect,
+from pasc_omop.methods.transfer.coordinator import (
     Totals,
-    TransferEffect,
     TransferResult,
+    combine_classes,
+    coordinate,
 )
-from pasc_omop.methods.transfer.site import LocalSites, TransferSite
-from pasc_omop.methods.transfer.tables import combine_classes
+from pasc_omop.methods.transfer.plan import (
+    OPEN_SLOTS,
+    STATISTICS,
+    Status,
+    TransferPlan,
+    answer_shapes,
+)
+from pasc_omop.methods.transfer.pooled import (
+    Effect,
+    TransferEffect,
+    estimate_effects,
+    transfer_effect,
+)
+from pasc_omop.methods.transfer.published import PublishedEffect, PublishedFit, published_effect
+from pasc_omop.methods.transfer.site import Diagnostics, LocalSites, TransferSite
 
 __all__ = [
     "OPEN_SLOTS",
@@ -38,6 +45,8 @@ __all__ = [
     "combine_classes",
     "coordinate",
     "estimate_effects",
+    "network_mean",
     "published_effect",
     "transfer_effect",
+    "typical_effect",
 ]

@@ -1,15 +1,21 @@
-"""How far to move the target's estimate towards the other sites'.
+"""Two Bayesian models of how the sites' risk differences, on the last axis, bear on each other.
 
-Each site's effect lies around a common mean, closely if the site is *alike* and loosely if it is
-*different*. Given that mean the sites are independent, so a sum over a grid of means replaces the
-sum over all labellings. Distances are from the target's estimate, in its standard errors.
+`borrow` and `source_weights` use a mixture. Each site's effect lies around a common mean: closely
+if the site is *exchangeable* with the others, and loosely if it is not. Given that mean the sites
+are independent, so a sum over a grid of means replaces the sum over all labellings. Distances are
+from the target's estimate, in its standard errors.
+
+`network_mean` and `typical_effect` use normal random effects. The mean has a flat prior, and the
+standard deviation, the *spread*, a half-Cauchy one. Each result is a posterior median and its 95%
+limits, on a first axis. It is NaN unless two sites have an estimate.
 """
 
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import ndtr, softmax
 
-from pasc_omop.methods.arrays import Floats
+from pasc_omop.methods.arrays import Flags, Floats
 
 # Chosen by simulation, to borrow just enough to halve the error when eight sites agree.
 PRIOR_ALIKE, TARGET_PRIOR_ALIKE = 0.9, 0.96
@@ -22,6 +28,12 @@ FARTHEST_SOURCE = 20.0
 
 _GRID_END = FARTHEST_SOURCE + 3 * SPREAD_DIFFERENT
 _BATCH_VALUES = 200_000
+
+_POINTS = 60
+#: Equally likely values of the spread under its prior, in units of the prior's scale.
+_SPREADS = np.tan(np.pi / 2 * (np.arange(_POINTS) + 0.5) / _POINTS)
+_LEVELS = np.array([0.5, 0.025, 0.975])
+_HALVINGS = 45
 
 
 @dataclass(frozen=True)
@@ -131,3 +143,56 @@ def _densities(
 
     alike = prior * density(variance_alike)
     return alike, alike + (1 - prior) * density(noise + SPREAD_DIFFERENT**2)
+
+
+class _Posterior:
+    """For each spread, on the last axis: its probability, and the mean's normal posterior."""
+
+    def __init__(self, estimates: Floats, variances: Floats, scale: Floats) -> None:
+        known = np.isfinite(estimates)
+        self.defined = (known.sum(axis=-1) > 1) & (scale > 0)
+        # Where there is no result, stand-in values keep the arithmetic finite.
+        known = (known | ~self.defined[..., None])[..., None, :]
+        values = np.nan_to_num(estimates)[..., None, :]
+        self.spreads = np.where(self.defined, scale, 1)[..., None] * _SPREADS
+        each = 1 / (np.nan_to_num(variances)[..., None, :] + self.spreads[..., None] ** 2)
+        precision = each * known
+        self.variance = 1 / precision.sum(axis=-1)
+        self.mean = (precision * values).sum(axis=-1) * self.variance
+        fit = known * np.log(each) - precision * (values - self.mean[..., None]) ** 2
+        self.probability = softmax((fit.sum(axis=-1) + np.log(self.variance)) / 2, axis=-1)
+
+    def quantiles(self, means: Floats, variances: Floats) -> Floats:
+        """Return the quantiles of a risk difference that is normal given each spread."""
+        levels = _LEVELS.reshape(-1, *[1] * self.defined.ndim)
+        point = np.zeros((len(levels), *self.defined.shape))
+        for step in 0.5 ** np.arange(1, _HALVINGS):
+            below = self.probability * ndtr((point[..., None] - means) / np.sqrt(variances))
+            point = point + np.where(below.sum(axis=-1) < levels, step, -step)
+        return np.where(self.defined, point, np.nan)
+
+
+def network_mean(estimates: Floats, variances: Floats) -> tuple[Floats, Floats]:
+    """Return the mean and the spread. The prior's scale is the sites' average standard error."""
+    known = np.isfinite(estimates)
+    scale = np.sqrt(np.where(known, variances, 0)).sum(axis=-1) / np.maximum(known.sum(axis=-1), 1)
+    fit = _Posterior(estimates, variances, scale)
+    reached = fit.probability.cumsum(axis=-1)
+    places = np.stack([(reached >= level).argmax(axis=-1) for level in _LEVELS])
+    spread = np.where(fit.defined, scale * _SPREADS[places], np.nan)
+    return fit.quantiles(fit.mean, fit.variance), spread
+
+
+def typical_effect(estimates: Floats, variances: Floats, is_target: Flags, mix: Floats) -> Floats:
+    """Return the target's effect if it is one more draw from the network's distribution.
+
+    `mix` is the variance from the chance in the target's covariates, which no borrowing reduces.
+    """
+    own, own_variance = (np.where(is_target, x, 0).sum(axis=-1) for x in (estimates, variances))
+    fit = _Posterior(estimates, variances, np.sqrt(own_variance))
+    own, own_variance, mix = own[..., None], own_variance[..., None], mix[..., None]
+    shrinkage = own_variance / (own_variance + fit.spreads**2)
+    return fit.quantiles(
+        own + shrinkage * (fit.mean - own),
+        (1 - shrinkage) * own_variance + shrinkage**2 * fit.variance + mix,
+    )

@@ -1,4 +1,8 @@
-"""Penalised logistic regression and exponential tilting, for many problems at once."""
+"""Penalised logistic regression and entropy balancing, by Newton's method.
+
+Each call solves many problems at once, one for each outcome or target, and takes an offset and a
+penalty for each column. scikit-learn's `LogisticRegression` does none of these.
+"""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -8,6 +12,7 @@ from scipy.special import expit, logit
 
 from pasc_omop.methods.arrays import Floats
 
+_INTERCEPT_PENALTY = 0.01
 _ITERATIONS = 100
 _HALVINGS = 40
 _DECREMENT = 1e-11  # twice the fall in the loss that Newton's step promises
@@ -22,6 +27,11 @@ class Solution(NamedTuple):
     parameters: Floats
     fitted: Floats
     converged: bool
+
+
+def ridge(columns: int) -> Floats:
+    """Return the penalties of a design whose first column is the intercept."""
+    return np.append(_INTERCEPT_PENALTY, np.ones(columns - 1))
 
 
 def fit_logistic(
