@@ -28,7 +28,7 @@ def size_status(cells: Cells, least_count: int) -> Status:
     """Say whether both arms are large enough to fit anything."""
     if len(cells.counts) == 0:
         return Status.EMPTY_CLASS
-    small = (cells.arms @ cells.counts).min() < max(least_count, LEAST_ARM)
+    small = cells.arm_sizes.min() < max(least_count, LEAST_ARM)
     return Status.SMALL_ARM if small else Status.OK
 
 
@@ -48,7 +48,8 @@ class Weighting:
         self.design = np.column_stack(
             [np.ones(len(cells.counts)), (cells.design - self.centre) / self.scale]
         )
-        exposed = (cells.exposed * cells.counts)[None]
+        self.unweighted = cells.by_arm / cells.arm_sizes[:, None]
+        exposed = cells.by_arm[1:]
         fit = fit_logistic(self.design, exposed, cells.counts, ridge(self.design.shape[1]))
         self.propensity = np.clip(fit.fitted[0], LEAST_PROPENSITY, 1 - LEAST_PROPENSITY)
         self._inverse = cells.arms / np.stack([1 - self.propensity, self.propensity])
@@ -111,7 +112,7 @@ def outcome_models(
     # A model of a few events spells out those patients' covariates, and its weight counts them.
     # Leaving it out selects no estimate: the second round is valid under any outcome model.
     having = cells.arms @ events
-    lacking = (cells.arms @ cells.counts)[:, None] - having
+    lacking = cells.arm_sizes[:, None] - having
     few = np.minimum(plan.fewest_patients(having), plan.fewest_patients(lacking)) < plan.least_count
     return beta, np.where(few & (plan.least_count > 1), 0, rarer + 0.5)
 

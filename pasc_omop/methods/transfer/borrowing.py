@@ -47,8 +47,8 @@ class Borrowed:
 
 def borrow(own: Floats, own_variance: Floats, others: Floats, variances: Floats) -> Borrowed:
     """Combine estimates. `others` has the sources on a last axis, NaN where one is missing."""
-    distances, noise = _standardise(own, own_variance, others, variances)
-    grid, pull = _grid(distances.shape[1]), _pull(noise)
+    distances, noise, pull = _standardise(own, own_variance, others, variances)
+    grid = _grid(distances.shape[1])
     moments = np.empty((3, len(distances)))
     batch = max(_BATCH_VALUES // (len(grid) * distances.shape[1]), 1)
     for first in range(0, len(distances), batch):
@@ -66,8 +66,8 @@ def borrow(own: Floats, own_variance: Floats, others: Floats, variances: Floats)
 
 def source_weights(own: Floats, own_variance: Floats, others: Floats, variances: Floats) -> Floats:
     """Return each source's weight in `borrow`'s estimate. The target has the rest."""
-    distances, noise = _standardise(own, own_variance, others, variances)
-    grid, pull = _grid(distances.shape[1]), _pull(noise)
+    distances, noise, pull = _standardise(own, own_variance, others, variances)
+    grid = _grid(distances.shape[1])
     # A weight is the mean of precision / T, for T the labelling's total precision. Writing 1 / T
     # as the integral of exp(-sT) over s makes the sites independent again.
     nodes = np.arange(-8, 3.7, 0.4)
@@ -92,23 +92,20 @@ def source_weights(own: Floats, own_variance: Floats, others: Floats, variances:
 
 def _standardise(
     own: Floats, own_variance: Floats, others: Floats, variances: Floats
-) -> tuple[Floats, Floats]:
-    distances = (others - own[..., None]) / np.sqrt(own_variance)[..., None]
-    noise = variances / own_variance[..., None]
-    usable = (np.abs(distances) <= FARTHEST_SOURCE) & np.isfinite(noise)
+) -> tuple[Floats, Floats, Floats]:
+    """Return the sources' distances and variances, with a row for each target, and the pull.
+
+    The pull is the weight of the common mean in the effect of a target that is exchangeable.
+    """
     shape = -1, others.shape[-1]
-    return (
-        np.where(usable, distances, np.nan).reshape(shape),
-        np.where(usable, noise, np.nan).reshape(shape),
-    )
-
-
-def _pull(noise: Floats) -> Floats:
-    """Return the weight of the common mean in the effect of a target that is alike."""
+    distances = ((others - own[..., None]) / np.sqrt(own_variance)[..., None]).reshape(shape)
+    noise = (variances / own_variance[..., None]).reshape(shape)
+    unusable = ~((np.abs(distances) <= FARTHEST_SOURCE) & np.isfinite(noise))
+    distances[unusable] = noise[unusable] = np.nan
     precision = np.nansum(1 / (noise + SPREAD_ALIKE**2), axis=-1)
     pooled_variance = 1 / np.maximum(precision, 1 / LEAST_MISS_VARIANCE)
-    pull: Floats = 1 / (1 + np.maximum(LEAST_MISS_VARIANCE - pooled_variance, SPREAD_ALIKE**2))
-    return pull
+    spread = np.maximum(LEAST_MISS_VARIANCE - pooled_variance, SPREAD_ALIKE**2)
+    return distances, noise, 1 / (1 + spread)
 
 
 def _grid(sources: int) -> Floats:

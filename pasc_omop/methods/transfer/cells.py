@@ -8,7 +8,7 @@ official statistics, the draw is seeded by the patients concerned, so asking aga
 """
 
 import hashlib
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -57,6 +57,8 @@ class Cells:
         self.counts: Floats = people[kept]
         self.events: Floats = cases[kept]
         self.arms: Floats = np.stack([1 - self.exposed, self.exposed])
+        self.by_arm: Floats = self.arms * self.counts  # (arms, cells)
+        self.arm_sizes: Floats = self.by_arm.sum(axis=1)
 
     def mean(self, values: Floats) -> Floats:
         """Average over patients, along the first axis."""
@@ -66,7 +68,20 @@ class Cells:
     def rarer_by_arm(self) -> Floats:
         """Count those with each outcome, or those without if they are fewer: (arms, outcomes)."""
         events = self.arms @ self.events
-        return np.minimum(events, (self.arms @ self.counts)[:, None] - events)
+        return np.minimum(events, self.arm_sizes[:, None] - events)
+
+    def levels(self, plan: TransferPlan) -> Iterator[tuple[list[int], Floats]]:
+        """Yield where each covariate's 0/1 columns are, and them after its reference level."""
+        binary = is_binary(self.design)
+        for factor in plan.factor_columns:
+            columns = [column for column in factor if binary[column]]
+            reference = 1 - self.design[:, columns].sum(axis=1)
+            if np.any(reference < 0):
+                raise InputError(
+                    "A cell has two levels of one factor. Give columns that can both be 1 "
+                    "different factors."
+                )
+            yield columns, np.column_stack([reference, self.design[:, columns]])
 
 
 def is_binary(values: Floats) -> Flags:
@@ -74,35 +89,22 @@ def is_binary(values: Floats) -> Flags:
     return np.asarray(np.all((values == 0) | (values == 1), axis=0))
 
 
-def levels_of(columns: Floats) -> Floats:
-    """Return one covariate's 0/1 columns with the reference level put first."""
-    reference = 1 - columns.sum(axis=1)
-    if np.any(reference < 0):
-        raise InputError(
-            "A cell has two levels of one factor. Give columns that can both be 1 different "
-            "factors."
-        )
-    return np.column_stack([reference, columns])
-
-
 def merge_rare_levels(cells: Cells, plan: TransferPlan) -> Cells:
     """Move patients in a level of fewer than `least_count` to the covariate's commonest level.
 
     This comes before any fit, so nothing that the site sends depends on who was in such a level.
     """
-    least_count, members = plan.least_count, cells.arms * cells.counts
+    least_count, members = plan.least_count, cells.by_arm
     if least_count == 1 or len(cells.counts) == 0:
         return cells
-    design, binary = cells.design.copy(), is_binary(cells.design)
-    for factor in plan.factor_columns:
-        columns = [column for column in factor if binary[column]]
-        levels = levels_of(design[:, columns])
+    design = cells.design.copy()
+    for columns, levels in cells.levels(plan):
         sizes = cells.counts @ levels
         rare = levels @ (plan.fewest_patients(members @ levels) < least_count) > 0
         levels[rare] = np.arange(len(sizes)) == sizes.argmax()
         design[:, columns] = levels[:, 1:]
     # The mean of a number that is nearly constant would count the exceptions too.
-    for column in np.flatnonzero(~binary):
+    for column in np.flatnonzero(~is_binary(cells.design)):
         values, which = np.unique(design[:, column], return_inverse=True)
         holders = np.bincount(which, cells.counts)
         if plan.fewest_patients(members @ (which != holders.argmax())) < least_count:

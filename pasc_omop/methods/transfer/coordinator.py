@@ -18,10 +18,9 @@ from pasc_omop.methods.transfer.borrowing import network_mean, source_weights, t
 from pasc_omop.methods.transfer.estimates import (
     Estimates,
     Evidence,
-    effect_columns,
+    log_ratio_error,
     read_evidence,
-    transferred,
-    unborrowed,
+    risk_difference,
     weighted_sum,
 )
 from pasc_omop.methods.transfer.plan import (
@@ -71,7 +70,7 @@ class Totals:
 def coordinate(plan: TransferPlan) -> Protocol[TransferResult]:
     """Estimate every target's effect, for each class and outcome. Run it with `run_protocol`."""
     evidence = yield from together([_one_class(plan, cohort) for cohort in plan.cohorts])
-    return tabulate(plan, evidence)
+    return _tabulate(plan, evidence)
 
 
 def _one_class(plan: TransferPlan, cohort: str) -> Protocol[Evidence]:
@@ -90,7 +89,7 @@ def _one_class(plan: TransferPlan, cohort: str) -> Protocol[Evidence]:
     return read_evidence(status, residuals, targets)
 
 
-def tabulate(plan: TransferPlan, by_class: Sequence[Evidence]) -> TransferResult:
+def _tabulate(plan: TransferPlan, by_class: Sequence[Evidence]) -> TransferResult:
     """Combine the sites for every target, class and outcome."""
     stacked = Evidence(
         *(
@@ -110,16 +109,14 @@ def tabulate(plan: TransferPlan, by_class: Sequence[Evidence]) -> TransferResult
         "own_se": np.sqrt(own.difference_variance),
     }
     few = np.s_[:, :, : plan.detailed]
-    typical = {name: np.full(own.status.shape, np.nan) for name in _TYPICAL}
-    blank = dict.fromkeys(_TYPICAL, np.nan)
-    found = typical_effect(
+    typical = np.full((len(_TYPICAL), *own.status.shape), np.nan)
+    typical[..., : plan.detailed] = typical_effect(
         sites.difference[few], sites.difference_variance[few], ~is_source, own.difference_mix[few]
     )
-    for name, values in zip(_TYPICAL, found, strict=True):
-        typical[name][few] = values
+    blank, found = dict.fromkeys(_TYPICAL, np.nan), dict(zip(_TYPICAL, typical, strict=True))
     effects = {
         "target_only": {**_columns(own), "sources": 0, **shared, **blank},
-        "transfer": {**_columns(own, sites, is_source), "sources": offered, **shared, **typical},
+        "transfer": {**_columns(own, sites, is_source), "sources": offered, **shared, **found},
     }
     outcomes = plan.outcomes[: plan.detailed]
     detail = {**axes, "outcome": outcomes, "source": plan.sites}
@@ -165,8 +162,8 @@ def combine_classes(plan: TransferPlan, result: TransferResult, sizes: ArrayLike
         | shared
         | dict(zip(_TYPICAL, typical, strict=True))
         for name, borrowed, typical in (
-            ("target_only", unborrowed(own), np.full_like(found, np.nan)),
-            ("transfer", transferred(own, sites, is_source), found),
+            ("target_only", risk_difference(own), np.full_like(found, np.nan)),
+            ("transfer", risk_difference(own, sites, is_source), found),
         )
     }
     outcomes = {"outcome": plan.outcomes[: plan.detailed]}
@@ -196,11 +193,12 @@ def _views(plan: TransferPlan, stacked: Evidence) -> tuple[Evidence, Evidence, E
 
 def _columns(own: Evidence, sites: Evidence | None = None, used: Any = None) -> _Columns:
     """Return the effect columns of `own`: alone, or borrowing from the `sites` that are `used`."""
-    borrowed = unborrowed(own) if sites is None else transferred(own, sites, used)
-    columns = effect_columns(own, borrowed)
+    borrowed = risk_difference(own, sites, used)
+    columns = Estimates.of(own, borrowed).columns()
     empty = np.isin(own.status, [Status.NO_EVENTS_IN_ARM, Status.NO_EVENTS])
     return columns | {
         "no_events_in_arm": np.logical_or(columns["no_events_in_arm"], empty),
+        "se_log_rr": log_ratio_error(own, borrowed),
         "gap": reasons(own.status),
     }
 

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from pasc_omop.methods.arrays import Flags, Floats, Integers
-from pasc_omop.methods.evaluation import Z_95
+from pasc_omop.methods.arrays import Floats, Integers
+from pasc_omop.methods.evaluation import Z_95, wilson
 from pasc_omop.methods.network import Arrays
 from pasc_omop.methods.transfer.borrowing import Borrowed, borrow
 from pasc_omop.methods.transfer.plan import Status, has_difference, has_ratio
@@ -193,23 +193,19 @@ class Estimates:
         }
 
 
-def unborrowed(own: Evidence) -> Borrowed:
-    """Return the target's own risk difference."""
-    whole = np.ones(own.status.shape)
-    return Borrowed(own.difference, whole, whole)
+def log_ratio_error(own: Evidence, borrowed: Borrowed) -> Floats:
+    """Return the target's own standard error, shrunk by borrowing as the difference's is."""
+    error = np.sqrt(own.log_ratio_variance + own.log_ratio_mix)
+    return error * np.maximum(_error_share(own, borrowed), LEAST_ERROR_SHARE)
 
 
-def transferred(own: Evidence, sites: Evidence, used: Flags) -> Borrowed:
-    """Return the risk difference, borrowing from the `used` ones of `sites`, on a last axis."""
+def risk_difference(own: Evidence, sites: Evidence | None = None, used: Any = None) -> Borrowed:
+    """Return the target's: alone, or borrowing from the `used` ones of `sites`, on a last axis."""
+    if sites is None:
+        whole = np.ones(own.status.shape)
+        return Borrowed(own.difference, whole, whole)
     differences = np.where(used, sites.difference, np.nan)
     return borrow(own.difference, own.comparison_variance, differences, sites.difference_variance)
-
-
-def effect_columns(own: Evidence, borrowed: Borrowed) -> dict[str, Floats]:
-    error = np.sqrt(own.log_ratio_variance + own.log_ratio_mix)
-    return Estimates.of(own, borrowed).columns() | {
-        "se_log_rr": error * np.maximum(_error_share(own, borrowed), LEAST_ERROR_SHARE)
-    }
 
 
 def _error_share(own: Evidence, borrowed: Borrowed) -> Floats:
@@ -247,7 +243,7 @@ def _ratio_limits(unexposed: _Range, exposed: _Range) -> tuple[Floats, Floats]:
 
 def _wilson(risk: Floats, size: Floats, reach: Floats | float) -> tuple[Floats, Floats]:
     """Return the distances from a risk down and up to its Wilson limits."""
-    padding = reach**2 / size
-    half = np.sqrt(padding * risk * (1 - risk) + padding**2 / 4)
-    drift = padding * (0.5 - risk)
-    return (half - drift) / (1 + padding), (half + drift) / (1 + padding)
+    # Limits at `reach` standard errors are the 95% limits of an arm of this size.
+    size = size * (Z_95 / reach) ** 2
+    lower, upper = wilson(risk * size, size)
+    return risk - lower, upper - risk

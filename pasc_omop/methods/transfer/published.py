@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+from scipy.special import expit
 
 from pasc_omop.errors import InputError
 from pasc_omop.methods.arrays import Flags, Floats
@@ -16,7 +17,7 @@ from pasc_omop.methods.evaluation import Z_95, Interval
 from pasc_omop.methods.transfer.aipw import LEAST_ARM
 from pasc_omop.methods.transfer.plan import Status, reasons
 from pasc_omop.methods.transfer.pooled import Patients, read_patients
-from pasc_omop.methods.transfer.solvers import fit_logistic, predict
+from pasc_omop.methods.transfer.solvers import fit_logistic
 
 MOST_DENSITY_RATIO = 10.0
 # The fits are unpenalised; this only keeps a constant or separating column solvable.
@@ -24,8 +25,9 @@ _JITTER = 1e-9
 _SEPARATED = 1e-8  # a fitted probability this near to 0 or 1
 
 _FOLDS = 10
-_PATH = np.geomspace(1, 1e-4, 100)
-_SWEEPS = 20_000
+_PATH = np.geomspace(
+    1, 1e-4, 100
+)  # glmnet's penalties, as parts of the largest
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,7 +60,7 @@ class PublishedEffect:
 
 @dataclass(frozen=True, eq=False)
 class PublishedFit:
-    """`weights` lists the target first. `gaps` says why a source was left out.
+    """`weights` lists the target first. `gaps` has the reason that a source is not estimable.
 
     `separated` warns that a model fitted probabilities of 0 or 1, so that the intervals mislead.
     """
@@ -95,8 +97,7 @@ def published_effect(
     chosen = 0.0 if len(slots) <= 2 else penalty
     if len(slots) > 1:
         columns = (contrast[0] - contrast[1:]).T + distances
-        rng = np.random.default_rng(seed)
-        shares, chosen = lasso_weights(columns, contrast[0], np.abs(distances), chosen, rng)
+        shares, chosen = _lasso_weights(columns, contrast[0], np.abs(distances), chosen, seed)
     weights = np.append(1 - shares.sum(), shares)
     names = [read.sites[slot] for slot in slots]
     effects = [
@@ -139,7 +140,7 @@ def _standardised(read: Patients, slots: Sequence[int]) -> tuple[Floats, Floats,
         jitter = np.full(design.shape[1], _JITTER)
         fit = fit_logistic(design[rows], response[None, rows], np.ones(rows.sum()), jitter)
         separated |= not fit.converged or np.minimum(fit.fitted, 1 - fit.fitted).min() < _SEPARATED
-        probability: Floats = np.clip(predict(fit.parameters, design)[0], 1e-15, 1 - 1e-15)
+        probability: Floats = np.clip(expit(design @ fit.parameters[0]), 1e-15, 1 - 1e-15)
         return probability
 
     home = read.site == slots[0]
@@ -163,59 +164,39 @@ def _wald(estimate: float, variance: float) -> Interval:
     return Interval(float(estimate), float(estimate - half), float(estimate + half))
 
 
-def lasso_weights(
-    columns: Floats,
-    response: Floats,
-    factors: Floats,
-    penalty: float | None,
-    rng: np.random.Generator,
+def _lasso_weights(
+    columns: Floats, response: Floats, factors: Floats, penalty: float | None, seed: int
 ) -> tuple[Floats, float]:
-    """Return the coefficients, and the penalty, which is cross-validated if it is None."""
+    """Return a lasso's coefficients, without an intercept, and its penalty on glmnet's scale.
+
+    `factors` are the columns' relative penalties. Without a `penalty`, cross-validation takes the
+    largest whose error is within one standard error of the least.
+    """
+    # Imported here because it is slow to load, and the default estimator has no use for it.
+    from sklearn.linear_model import lars_path
+
     factors = np.maximum(factors, 1e-12)
-    factors = factors / factors.mean()
+
+    def units(x: Floats) -> Floats:
+        """Return what to divide each column by, so that one penalty serves for all."""
+        divisors: Floats = factors / factors.mean() * np.maximum(x.std(axis=0), 1e-100)
+        return divisors
+
+    def fit(x: Floats, y: Floats, penalties: Floats | float) -> Floats:
+        # Between the knots of its path, a lasso's coefficients are linear in the penalty.
+        knots, _, path = lars_path(x / units(x), y, Gram="auto", method="lasso")
+        scaled = np.array([np.interp(penalties, knots[::-1], each[::-1]) for each in path])
+        return scaled.T / units(x)
+
     if penalty is None:
-        penalty = _cross_validate(columns, response, factors, rng)
-    gram, moment, scale = _moments(columns, response)
-    return _descend(gram, moment, penalty * factors * scale, 1e-12), penalty
-
-
-def _cross_validate(
-    columns: Floats, response: Floats, factors: Floats, rng: np.random.Generator
-) -> float:
-    """Return the largest penalty whose error is within one standard error of the least."""
-    _, moment, scale = _moments(columns, response)
-    path = np.max(np.abs(moment) / (factors * scale)) * _PATH
-    held = rng.permutation(len(response)) % _FOLDS == np.arange(_FOLDS)[:, None]
-    folds = [_moments(columns[~rows], response[~rows]) for rows in held]
-    grams, moments, scales = (np.stack(part)[:, None] for part in zip(*folds, strict=True))
-    fits = _descend(grams, moments, path[:, None] * factors * scales, 1e-4)
-    errors = np.stack(
-        [
-            np.mean((response[rows] - fit @ columns[rows].T) ** 2, axis=1)
-            for rows, fit in zip(held, fits, strict=True)
-        ]
-    )
-    mean = errors.mean(axis=0)
-    allowed = mean.min() + errors[:, mean.argmin()].std(ddof=1) / np.sqrt(_FOLDS)
-    return float(path[mean <= allowed].max())
-
-
-def _moments(columns: Floats, response: Floats) -> tuple[Floats, Floats, Floats]:
-    size = len(response)
-    scale = np.maximum(columns.std(axis=0), 1e-100)
-    return columns.T @ columns / size, columns.T @ response / size, scale
-
-
-def _descend(gram: Floats, moment: Floats, penalties: Floats, tolerance: float) -> Floats:
-    """Run coordinate descent on all the problems along the leading axes together."""
-    beta = np.zeros(penalties.shape)
-    for _ in range(_SWEEPS):
-        before = beta.copy()
-        for column in range(moment.shape[-1]):
-            beta[..., column] = 0
-            free = moment[..., column] - np.vecdot(gram[..., column, :], beta)
-            shrunk = np.sign(free) * np.maximum(np.abs(free) - penalties[..., column], 0)
-            beta[..., column] = shrunk / np.maximum(gram[..., column, column], 1e-100)
-        if np.abs(beta - before).max() < tolerance:
-            break
-    return beta
+        penalties = _PATH * np.max(np.abs(response @ columns) / units(columns)) / len(response)
+        fold = np.random.default_rng(seed).permutation(len(response)) % _FOLDS
+        errors = np.empty((_FOLDS, len(penalties)))
+        for number in range(_FOLDS):
+            held = fold == number
+            predicted = fit(columns[~held], response[~held], penalties) @ columns[held].T
+            errors[number] = np.mean((response[held] - predicted) ** 2, axis=1)
+        mean = errors.mean(axis=0)
+        allowed = mean.min() + errors[:, mean.argmin()].std(ddof=1) / np.sqrt(_FOLDS)
+        penalty = float(penalties[mean <= allowed].max())
+    return fit(columns, response, penalty), penalty

@@ -21,8 +21,6 @@ from pasc_omop.methods.transfer.cells import (
     blur_events,
     blur_variance,
     coarse_means,
-    is_binary,
-    levels_of,
     merge_rare_levels,
 )
 from pasc_omop.methods.transfer.plan import (
@@ -45,14 +43,6 @@ class Diagnostics:
 
     balance: pd.DataFrame
     overlap: pd.DataFrame
-
-    @staticmethod
-    def joined(parts: Sequence["Diagnostics"]) -> "Diagnostics":
-        """Stack several sites' diagnostics."""
-        return Diagnostics(
-            pd.concat([part.balance for part in parts], ignore_index=True),
-            pd.concat([part.overlap for part in parts], ignore_index=True),
-        )
 
 
 class TransferSite:
@@ -118,7 +108,21 @@ class TransferSite:
 
     def diagnostics(self) -> Diagnostics:
         """Return balance, overlap and effective sizes. They are not part of any answer."""
-        return diagnose(self.plan, self.name, self._status, self._weightings)
+        plan, balance, overlap = self.plan, [], []
+        for class_id, status in self._status.items():
+            reason = missing = reasons(status)
+            differences, arms = np.full((len(plan.covariates), 2), np.nan), np.full((2, 3), np.nan)
+            if (weighting := self._weightings.get(class_id)) is not None:
+                missing = "withheld: too few patients at a level in an arm"
+                differences, arms = _differences(plan, weighting), _arms(plan, weighting)
+            balance += [
+                (self.name, class_id, covariate, *pair, missing if np.isnan(pair[0]) else "")
+                for covariate, pair in zip(plan.covariates, differences, strict=True)
+            ]
+            overlap += [(self.name, class_id, arm, *row, reason) for arm, row in enumerate(arms)]
+        return Diagnostics(
+            pd.DataFrame(balance, columns=_BALANCE), pd.DataFrame(overlap, columns=_OVERLAP)
+        )
 
     def _write_models(self, answer: Arrays, weighting: Weighting, released: Integers) -> None:
         events = weighting.cells.events[:, released]
@@ -177,59 +181,29 @@ class LocalSites(InProcess[TransferSite]):
 
     def diagnostics(self) -> Diagnostics:
         """Return all the sites' diagnostics."""
-        return Diagnostics.joined([site.diagnostics() for site in self.sites])
-
-
-def diagnose(
-    plan: TransferPlan,
-    site: Hashable,
-    status: Mapping[Hashable, Status],
-    weightings: Mapping[Hashable, Weighting],
-) -> Diagnostics:
-    """Describe each class. One that was too small to weight has only its gap."""
-    balance, overlap = [], []
-    for class_id in plan.classes:
-        gap = reasons(status[class_id])
-        differences = np.full((len(plan.covariates), 2), np.nan)
-        arms = np.full((2, 3), np.nan)
-        missing = gap
-        if (weighting := weightings.get(class_id)) is not None:
-            missing = "withheld: too few patients at a level in an arm"
-            differences, arms = _differences(plan, weighting), _arms(plan, weighting)
-        balance += [
-            (site, class_id, covariate, *pair, missing if np.isnan(pair[0]) else "")
-            for covariate, pair in zip(plan.covariates, differences, strict=True)
-        ]
-        overlap += [(site, class_id, arm, *values, gap) for arm, values in enumerate(arms)]
-    return Diagnostics(
-        pd.DataFrame(balance, columns=_BALANCE), pd.DataFrame(overlap, columns=_OVERLAP)
-    )
-
-
-def _crude(weighting: Weighting) -> Floats:
-    members = weighting.cells.arms * weighting.cells.counts
-    shares: Floats = members / members.sum(axis=1, keepdims=True)
-    return shares
+        parts = [site.diagnostics() for site in self.sites]
+        return Diagnostics(
+            pd.concat([part.balance for part in parts], ignore_index=True),
+            pd.concat([part.overlap for part in parts], ignore_index=True),
+        )
 
 
 def _arms(plan: TransferPlan, weighting: Weighting) -> Floats:
     size = weighting.effective_size(weighting.own)
     shown = np.where(size < plan.least_count - 1e-9, np.nan, size)
-    return np.column_stack([shown, weighting.support, _crude(weighting) @ weighting.propensity])
+    return np.column_stack([shown, weighting.support, weighting.unweighted @ weighting.propensity])
 
 
 def _differences(plan: TransferPlan, weighting: Weighting) -> Floats:
     """Return exposed minus unexposed means in the class's SDs, (columns, before and after)."""
     cells = weighting.cells
-    means = np.stack([_crude(weighting), weighting.own * cells.counts]) @ cells.design
+    means = np.stack([weighting.unweighted, weighting.own * cells.counts]) @ cells.design
     spread = np.where(np.ptp(cells.design, axis=0) > 0, weighting.spread, np.inf)
     differences: Floats = ((means[:, 1] - means[:, 0]) / spread).T
     if plan.least_count > 1:
         # With the class's mean, a difference gives each arm's count; its sister levels' do too.
-        binary = is_binary(cells.design)
-        for factor in plan.factor_columns:
-            columns = [column for column in factor if binary[column]]
-            sizes = (cells.arms * cells.counts) @ levels_of(cells.design[:, columns])
+        for columns, levels in cells.levels(plan):
+            sizes = cells.by_arm @ levels
             if np.any((sizes > 0) & (sizes < plan.least_count)):
                 differences[columns] = np.nan
     return differences

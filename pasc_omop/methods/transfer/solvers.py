@@ -8,7 +8,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import expit, logit
+from scipy.special import logit
 
 from pasc_omop.methods.arrays import Floats
 
@@ -55,12 +55,6 @@ def fit_logistic(
     start[:, 0] = logit((events.sum(axis=1) + 0.5) / (counts.sum() + 1))
     start[:, 0] -= np.broadcast_to(offset, events.shape) @ counts / counts.sum()
     return _newton(loss, derivatives, start, penalty)
-
-
-def predict(parameters: Floats, design: Floats) -> Floats:
-    """Return the logistic model's probabilities, shaped (problems, cells)."""
-    risk: Floats = expit(parameters @ design.T)
-    return risk
 
 
 def fit_tilts(design: Floats, counts: Floats, means: Floats) -> Solution:
