@@ -80,7 +80,7 @@ def main():
         effects = run_protocol(coordinate(plan), network).effects.query("estimator == 'transfer'")
         network.diagnostics()
         print(
-            f"least count {least_count}, least events {least_events}: "
+            f"minimum cell count {least_count}, least events {least_events}: "
             f"{time.process_time() - start:.1f} CPU seconds, "
             f"{network.rounds} rounds, {effects.risk_difference.count():,} of {len(effects):,} "
             "effects estimated"

@@ -57,10 +57,10 @@ def variant(base, name, **changes):
 
 
 SCENARIOS = [
-    variant(DEMO, "all alike", published=4),
+    variant(DEMO, "all exchangeable", published=4),
     variant(DEMO, "three sources off by 1 to 2 SE", offsets=(1, 1.5, 2), published=4),
     variant(DEMO, "all off by 1 to 2 SE", offsets=SLIGHT, published=4),
-    variant(PAPER, "all alike", published=4),
+    variant(PAPER, "all exchangeable", published=4),
     variant(PAPER, "three sources off by 5 SE", offsets=(5,) * 3, published=4),
     variant(PAPER, "all off by 1 to 2 SE", offsets=SLIGHT, published=4),
     variant(PAPER, "all off by 5 SE", offsets=(5,) * 7, published=1),
@@ -79,8 +79,8 @@ SCENARIOS = [
     variant(PAPER, "wrong outcome model", wrong_outcome=True),
     variant(PAPER, "1% risk", intercept=-5.3),
     variant(PAPER, "least events 11", least_events=11),
-    variant(PAPER, "least count 11", least_count=11),
-    variant(PAPER, "1% risk, least count 11", intercept=-5.3, least_count=11),
+    variant(PAPER, "minimum cell count 11", least_count=11),
+    variant(PAPER, "1% risk, minimum cell count 11", intercept=-5.3, least_count=11),
 ]
 
 
@@ -230,7 +230,7 @@ def main():
     options = parser.parse_args()
     print(
         "| Scenario | Transfer | Target alone | Published | Transfer minus published "
-        "| Bias | Width | Ratio covered | Gaps |"
+        "| Bias | Width | Ratio covered | Not estimable |"
     )
     print("|---" * 9 + "|")
     for number, scenario in enumerate(SCENARIOS):

@@ -22,7 +22,7 @@ LEAST_CONTROLS = 5
 
 @dataclass(frozen=True)
 class EmpiricalNull:
-    """The systematic error of a log ratio. With a `gap` it and all calibrated values are NaN."""
+    """The systematic error of a log ratio. If not estimable it is NaN, and `gap` says why."""
 
     mean: float
     sd: float
@@ -87,7 +87,7 @@ def fit_null(
 ) -> EmpiricalNull:
     """Fit the null by maximum likelihood. Controls with a missing or infinite value are left out.
 
-    With fewer than `least_controls` left, the result states a gap.
+    With fewer than `least_controls` left, the null is not estimable.
     """
     if least_controls < 2:
         raise InputError("A spread needs two controls. Set least_controls to 2 or more.")
@@ -95,11 +95,11 @@ def fit_null(
     usable = np.isfinite(estimate) & np.isfinite(error)
     estimate, error = estimate[usable], error[usable]
     if len(estimate) < least_controls:
-        gap = (
+        reason = (
             f"Fewer than {least_controls} negative controls have an estimate. Add controls "
             "that are more common."
         )
-        return EmpiricalNull(np.nan, np.nan, len(estimate), gap)
+        return EmpiricalNull(np.nan, np.nan, len(estimate), reason)
 
     def mean_at(sd: float) -> float:
         return float(np.average(estimate, weights=1 / (error**2 + sd**2)))
@@ -141,8 +141,10 @@ def pool_controls(exposed: ArrayLike, unexposed: ArrayLike, error: ArrayLike) ->
     with_exposure, without, noise = with_exposure[usable], without[usable], noise[usable]
     count = len(noise)
     if min(np.count_nonzero(with_exposure), np.count_nonzero(without)) < LEAST_CONTROLS:
-        gap = f"Fewer than {LEAST_CONTROLS} negative controls have events. Add commoner controls."
-        return PooledBias(EmpiricalNull(np.nan, np.nan, count, gap))
+        reason = (
+            f"Fewer than {LEAST_CONTROLS} negative controls have events. Add commoner controls."
+        )
+        return PooledBias(EmpiricalNull(np.nan, np.nan, count, reason))
     ratio = with_exposure.sum() / without.sum()
     each_left_out = np.log((with_exposure.sum() - with_exposure) / (without.sum() - without))
     # With few events the jackknife's error is often too small, so that of chance is its floor.

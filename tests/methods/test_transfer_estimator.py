@@ -91,11 +91,13 @@ def test_the_frames_agree_with_the_answer():
 def test_the_grid_equals_the_sum_over_all_labellings():
     estimates, variances = np.array([0, 1.2, -0.4, 6, 2]), np.array([1, 0.01, 2, 0.5, 30])
     total = mean = square = 0
-    pooled = 1 / np.sum(1 / (variances[1:] + borrowing.SPREAD_ALIKE**2))
-    near = np.append(np.sqrt(borrowing.LEAST_MISS_VARIANCE - pooled), [borrowing.SPREAD_ALIKE] * 4)
-    prior = np.append(borrowing.TARGET_PRIOR_ALIKE, [borrowing.PRIOR_ALIKE] * 4)
+    pooled = 1 / np.sum(1 / (variances[1:] + borrowing.SPREAD_EXCHANGEABLE**2))
+    near = np.append(
+        np.sqrt(borrowing.LEAST_MISS_VARIANCE - pooled), [borrowing.SPREAD_EXCHANGEABLE] * 4
+    )
+    prior = np.append(borrowing.TARGET_PRIOR_EXCHANGEABLE, [borrowing.PRIOR_EXCHANGEABLE] * 4)
     for labels in map(np.array, product([True, False], repeat=5)):
-        spread = np.where(labels, near, borrowing.SPREAD_DIFFERENT)
+        spread = np.where(labels, near, borrowing.SPREAD_NOT_EXCHANGEABLE)
         precision = 1 / (variances + spread**2)
         centre = precision @ estimates / precision.sum()
         chance = np.where(labels, prior, 1 - prior).prod()

@@ -23,7 +23,7 @@ from pasc_omop.methods.transfer import (
     coordinate,
     estimate_effects,
 )
-from pasc_omop.methods.transfer.cells import blur_events
+from pasc_omop.methods.transfer.cells import perturb_events
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -168,7 +168,7 @@ def test_with_overlapping_arms_six_patients_twice_over_are_still_too_few(cells):
     events = np.outer(np.isin(np.arange(12), (0, 1)), [6] * 3)
     cells["A"] = {1: Cells(DESIGN, EXPOSED, counts, events)}
     plan = replace(PLAN, least_events=6)
-    with patch("pasc_omop.methods.transfer.site.blur_events", lambda cells, *_: cells):
+    with patch("pasc_omop.methods.transfer.site.perturb_events", lambda cells, *_: cells):
         apart = sent_by("A", cells, plan)[0]
         shared = sent_by("A", cells, replace(plan, overlapping_arms=True))[0]
     assert apart["covariate_means"][0, 1] > 0 == shared["covariate_means"][0, 1]
@@ -205,7 +205,7 @@ def test_a_site_may_raise_but_not_lower_least_events(cells):
 @pytest.mark.parametrize(
     ("count", "seen"), [(0, {0}), (1, {0, 2}), (2, {0, 1, 3, 4}), (10, {8, 9, 11, 12}), (11, {11})]
 )
-def test_a_few_events_are_moved_and_give_an_estimate_but_no_model(rare, count, seen):
+def test_a_few_events_are_perturbed_and_give_an_estimate_but_no_model(rare, count, seen):
     plan = replace(PLAN, classes=[1], outcomes=range(400), detailed=0)
     few = np.outer(np.arange(12) == 1, [count] * 400)
     cells = {"A": {1: Cells(DESIGN, EXPOSED, [100] * 12, few if rare == "events" else 100 - few)}}
@@ -219,23 +219,27 @@ def test_a_few_events_are_moved_and_give_an_estimate_but_no_model(rare, count, s
     assert np.array_equal(models["coefficient_sum"].any(axis=1), worked_out >= 11)
 
 
-def test_the_move_does_not_depend_on_the_order_of_the_cells_nor_its_size_on_other_patients():
+def test_the_perturbation_does_not_depend_on_the_order_of_the_cells_nor_its_size_on_other_patients():
     events = np.outer(np.isin(np.arange(12), (1, 3)), [2] * 50)
 
-    def moved(rows, counts):
+    def perturbed(rows, counts):
         table = Cells(DESIGN[rows], EXPOSED[rows], counts[rows], events[rows])
-        return blur_events(table, range(50), range(1, 11)).events
+        return perturb_events(table, range(50), range(1, 11)).events
 
     counts = np.full(12, 100)
-    first = moved(np.arange(12), counts)
-    assert np.array_equal(moved(np.arange(12)[::-1], counts), first)
-    assert np.array_equal(moved(np.arange(12), counts + (np.arange(12) > 3)).sum(0), first.sum(0))
+    first = perturbed(np.arange(12), counts)
+    assert np.array_equal(perturbed(np.arange(12)[::-1], counts), first)
+    assert np.array_equal(
+        perturbed(np.arange(12), counts + (np.arange(12) > 3)).sum(0), first.sum(0)
+    )
 
 
 def test_an_added_event_is_anyones_and_so_does_not_show_the_true_one():
     events = np.outer(np.arange(12) == 1, [1] * 600)
-    moved = blur_events(Cells(DESIGN, EXPOSED, [100] * 12, events), range(600), range(1, 11)).events
-    doubled = moved[:, moved.sum(axis=0) == 2]
+    perturbed = perturb_events(
+        Cells(DESIGN, EXPOSED, [100] * 12, events), range(600), range(1, 11)
+    ).events
+    doubled = perturbed[:, perturbed.sum(axis=0) == 2]
     assert (doubled.max(axis=0) == 2).mean() < 0.4
 
 

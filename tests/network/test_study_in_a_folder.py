@@ -209,7 +209,7 @@ def test_a_risk_times_its_arms_size_is_not_the_count_of_a_rare_outcome(demand, h
         return np.mean(found)
 
     named, settings = network_of([sites.install(hospital.db, tmp_path) for hospital in hospitals])
-    with patch("pasc_omop.methods.transfer.site.blur_events", lambda cells, *_: cells):
+    with patch("pasc_omop.methods.transfer.site.perturb_events", lambda cells, *_: cells):
         pasc_omop.demand(named, out=tmp_path, settings=settings)
     # Guessing among the five counts that a blurred one can stand for would find a fifth.
     assert share_found(tmp_path) > 0.4 > 0.2 > share_found(demand.work / "out")

@@ -26,6 +26,11 @@ def angle_of(probabilities: Floats) -> Floats:
     return angles
 
 
+def triangle(size: int) -> int:
+    """Return the number of distinct values in a symmetric matrix."""
+    return size * (size + 1) // 2
+
+
 def pack(symmetric: Floats) -> Floats:
     """Keep the lower triangle of the last two axes, which halves a message."""
     return symmetric[..., np.tri(symmetric.shape[-1], dtype=bool)]

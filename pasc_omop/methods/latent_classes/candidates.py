@@ -12,7 +12,7 @@ from pasc_omop.methods.network import Protocol, together
 
 # Local maxima multiply with the classes. Any larger number of classes gets the last entry.
 _STARTS = (1, 10, 30, 150, 200, 300)
-# Large tables are slow to climb and have fewer maxima, so their starts are cut back towards ten.
+# Large tables are slow to fit and have fewer maxima, so their starts are cut back towards ten.
 _CELLS_FOR_ALL_STARTS = 20_000_000
 _FEWEST_STARTS = 10
 _MOST_STARTS_WITH_RATES = 30  # each costs a site several times as much
@@ -65,10 +65,10 @@ class Candidates:
 
         starts = self.starts or _default_starts(census, classes)
         left = self.max_rounds - _OTHER_ROUNDS - delay
-        peak = yield from search(
+        maximum = yield from search(
             census, classes, starts, self.seed, self.tolerance, left, is_futile
         )
-        fit = yield from finish(census, replace(peak, rounds=delay + peak.rounds))
+        fit = yield from finish(census, replace(maximum, rounds=delay + maximum.rounds))
         self.finished.append(fit)
         return fit
 

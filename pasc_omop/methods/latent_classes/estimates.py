@@ -14,7 +14,7 @@ from pasc_omop.methods.latent_classes.information import BOUNDARY_PATIENTS
 from pasc_omop.methods.latent_classes.items import question_slices
 from pasc_omop.methods.latent_classes.model import ClassModel
 from pasc_omop.methods.latent_classes.results import Diagnostics, LatentClassFit, class_frame
-from pasc_omop.methods.latent_classes.search import Peak
+from pasc_omop.methods.latent_classes.search import LocalMaximum
 from pasc_omop.methods.network import Arrays, Protocol, Request
 
 EMPTY_PATIENTS = 0.99  # less than one patient, with room for rounding
@@ -24,19 +24,19 @@ _SINGULAR = 1e-8  # information for each patient, of which an angle has at most 
 _LARGEST_PROBABILITY_SE = 0.5  # no quantity between 0 and 1 can vary more
 
 
-def finish(census: Census, peak: Peak) -> Protocol[LatentClassFit]:
+def finish(census: Census, maximum: LocalMaximum) -> Protocol[LatentClassFit]:
     """Ask for the best point's information, and assemble the fit."""
     questions, patients = len(census.yes), census.patients
-    classes, width = peak.parameters.shape
-    probability = probability_of(peak.parameters[:, :questions])
+    classes, width = maximum.parameters.shape
+    probability = probability_of(maximum.parameters[:, :questions])
     free = np.tile(census.free, (classes, 1))
     free[:, :questions] &= (
-        np.minimum(probability, 1 - probability) * peak.asked >= BOUNDARY_PATIENTS
+        np.minimum(probability, 1 - probability) * maximum.asked >= BOUNDARY_PATIENTS
     )
-    free[peak.class_sizes.argmax(), questions:] = False  # only differences of slopes matter
-    guess = peak.class_sizes + BOUNDARY_PATIENTS
+    free[maximum.class_sizes.argmax(), questions:] = False  # only differences of slopes matter
+    guess = maximum.class_sizes + BOUNDARY_PATIENTS
     model = ClassModel(
-        peak.parameters, guess / guess.sum(), census.centre, census.scale, **census.recording
+        maximum.parameters, guess / guess.sum(), census.centre, census.scale, **census.recording
     )
     arrays = {**model.arrays(), "free": free.astype(float)}
     (sums,) = yield [Request(census.cohort, "summary", arrays)]
@@ -44,7 +44,7 @@ def finish(census: Census, peak: Peak) -> Protocol[LatentClassFit]:
     both_shares = np.maximum(sums["shares"] / patients, _LEAST_SHARE).reshape(2, classes)
     order = _class_order(both_shares[0], probability)
     shares, typical = both_shares[:, order]
-    parameters = peak.parameters[order]
+    parameters = maximum.parameters[order]
     parameters[:, questions:] -= parameters[0, questions:]
     model = replace(model, parameters=parameters, shares=typical)
     covariance, identified = _covariance(sums, free, patients)
@@ -68,8 +68,8 @@ def finish(census: Census, peak: Peak) -> Protocol[LatentClassFit]:
         log_likelihood=float(sums["log_likelihood"][0]),
         entropy=float(1 - sums["entropy"][0] / (patients * np.log(max(classes, 2)))),
         mean_top_posterior=float(sums["top_posterior"][0] / patients),
-        rounds=peak.rounds + 2,  # with the census and this one
-        diagnostics=_diagnose(census, peak, model, probabilities, shares * patients, identified),
+        rounds=maximum.rounds + 2,  # with the census and this one
+        diagnostics=_diagnose(census, maximum, model, probabilities, shares * patients, identified),
         items=census.items,
         covariates=census.covariates,
         model=model,
@@ -148,7 +148,7 @@ def _coefficient_errors(model: ClassModel, covariance: Floats) -> Floats:
 
 def _diagnose(
     census: Census,
-    peak: Peak,
+    maximum: LocalMaximum,
     model: ClassModel,
     probabilities: pd.DataFrame,
     sizes: Floats,
@@ -161,7 +161,7 @@ def _diagnose(
     angles = angle_of(values)
     labels: list[tuple[Hashable, Hashable]] = probabilities.index.tolist()
     return Diagnostics(
-        converged=peak.converged,
+        converged=maximum.converged,
         identified=identified,
         boundary=tuple(
             (*labels[row], column + 1) for row, column in np.argwhere(vanished).tolist()
@@ -177,5 +177,5 @@ def _diagnose(
             for item, seen in zip(census.items, census.answers_seen, strict=True)
             if seen == 1
         ),
-        starts=peak.starts,
+        starts=maximum.starts,
     )

@@ -12,7 +12,7 @@ from scipy import sparse
 
 from pasc_omop.errors import InputError
 from pasc_omop.methods.arrays import Floats, Integers
-from pasc_omop.methods.latent_classes.arrays import unpack
+from pasc_omop.methods.latent_classes.arrays import triangle, unpack
 from pasc_omop.methods.latent_classes.items import Sparse, columns_of
 
 MAX_SITES = 1_000
@@ -80,9 +80,8 @@ class Block:
     @cached_property
     def dense(self) -> tuple[Floats, Floats | None]:
         """Answered yes, and asked, as (questions, patterns) in single precision."""
-        return _transposed(self.yes), None if self.unasked is None else 1 - _transposed(
-            self.unasked
-        )
+        asked = None if self.unasked is None else 1 - _transposed(self.unasked)
+        return _transposed(self.yes), asked
 
 
 def make_blocks(
@@ -101,11 +100,11 @@ def make_blocks(
     for sites in _group_sites(sizes):
         chosen = np.concatenate([by_site[index] for index in sites])
         rows = example[chosen]
-        gaps = unasked[rows]
+        missing = unasked[rows]
         blocks.append(
             Block(
                 yes=_fastest_form(yes[rows]),
-                unasked=_fastest_form(gaps) if gaps.nnz else None,
+                unasked=_fastest_form(missing) if missing.nnz else None,
                 covariates=covariates[rows],
                 counts=totals[chosen],
                 sites=sites,
@@ -120,7 +119,7 @@ def second_moments(design: Any, weights: Floats) -> Iterable[Floats]:
     if isinstance(design, np.ndarray):
         return ((design.T * row) @ design for row in weights)
     # Listing the pairs of columns that each pattern has makes all the sums one sparse product.
-    size = design.shape[1] * (design.shape[1] + 1) // 2
+    size = triangle(design.shape[1])
     packed = np.zeros((size, len(weights)))
     design.sort_indices()
     lengths = np.diff(design.indptr)

@@ -187,7 +187,7 @@ class RateProblem:
         return rows, moved
 
     def _maximise(self, starts: Integers, logs: Floats, guess: Floats) -> _Trials:
-        """Climb in the factors that are in use, by Newton steps that are halved until they gain."""
+        """Maximise over the factors in use, by Newton steps that are halved until they gain."""
         found = self._profile(starts, logs, guess)
         stride = np.ones(len(starts))
         for _ in range(_MAX_STEPS):

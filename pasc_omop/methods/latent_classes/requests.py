@@ -4,6 +4,7 @@ import numpy as np
 
 from pasc_omop.errors import InputError
 from pasc_omop.methods.arrays import Floats
+from pasc_omop.methods.latent_classes.arrays import triangle
 from pasc_omop.methods.latent_classes.census import Census
 from pasc_omop.methods.network import Arrays, Request
 
@@ -17,11 +18,6 @@ MAX_HESSIAN_VALUES = 500_000  # over all starts of one model
 MAX_GROUPS = 20  # of items that may share a recording rate
 
 _POSITIVE = {"shares", "scale", "barrier", "rate_cost"}
-
-
-def triangle(size: int) -> int:
-    """Return the number of distinct values in a symmetric matrix."""
-    return size * (size + 1) // 2
 
 
 def most_starts(size: int) -> int:

@@ -1,8 +1,18 @@
-"""The coordinator's search for the best fit with one number of classes, from many starts.
+"""The coordinator's search for the best fit with one number of classes.
 
-All starts climb in the same rounds: first by EM, which wanders least; then by secant steps; and,
-where Hessians fit in a message, by Newton's. Those that fall behind are given up on the way.
-The schedules' numbers were tuned on simulated data.
+The likelihood has many local maxima: fits that no small change improves, though a better one lies
+elsewhere. So the search makes many optimiser runs, each from a random start, and keeps the best.
+Every evaluation costs a round of messages, which may take a day, so all runs share their rounds.
+In each, the sites evaluate one trial point for every run that is still going. A run takes:
+
+1. EM steps, which are slow near a maximum but safe far from one.
+2. Limited-memory BFGS (secant) steps, which learn the curvature from the latest steps.
+3. Newton steps, once the Hessians of the remaining runs fit in a message.
+
+The last two keep within a trust region: a limit on a step's length, which grows when a step gains
+what was predicted and shrinks when it does not. A run is dropped when it has converged, has met a
+better run, or could not pass the leader within the bound on its remaining gain. That bound is a
+rule of thumb, and like every number here was tuned on simulated data.
 """
 
 from collections.abc import Callable
@@ -25,37 +35,42 @@ from pasc_omop.methods.latent_classes.steps import (
 )
 from pasc_omop.methods.network import Arrays, Protocol, Request
 
-_EM_STRETCH = 1.8
-_FIRST_RADIUS = 3.0  # in EM steps
-_CROSS_RADIUS = 5.0  # in whitened parameters
+_EM_STRETCH = 1.8  # EM's steps are too short, so all but the first are lengthened by this factor
+_FIRST_RADIUS = 3.0  # of the trust region, in lengths of the last EM step
+_CROSS_RADIUS = 5.0  # the same for a restarted run, in whitened parameters (see `steps`)
+# Sites add this weight times their log class shares to the likelihood, so that none loses a class
+# before the class has taken shape. The weight falls by the second number in every round.
 _FIRST_BARRIER, _BARRIER_DECAY = 0.1, 0.2
-_SLACK = 0.3  # how much of a step's promise the sites may leave unclaimed in their own shares
+_SLACK = 0.3  # sites fit their own shares only to within this part of a step's predicted gain
 
-_WIDE_QUESTIONS = 15  # for each class: from here on, aiming the starts saves more than its round
-_SMALL_CLASSES, _SMALL_PARAMETERS = 3, 32  # such models have few peaks, and cheap Hessians
+# These choose the schedule.
+_WIDE_QUESTIONS = 15  # for each class: with as many, `aimed` starts save more than their round
+_SMALL_CLASSES, _SMALL_PARAMETERS = 3, 32  # such models have few local maxima, and cheap Hessians
 _MANY_STARTS = 100
+# A site can afford a Hessian within both of these limits, or if its table is sparse.
 _DENSE_HESSIAN_PARAMETERS, _DENSE_HESSIAN_PATTERNS = 128, 20_000
-_SPARSE_HESSIAN_ANSWERS = 10  # for each patient, that are yes or missing
+_SPARSE_HESSIAN_ANSWERS = 10  # the most that are yes or missing, for the average patient
 
-_HALVING_ROUNDS = 2.0
-_FINALISTS = 3
-_CROSSED = 0.6  # the part of the starts that give up their places
-_LAST_ROUNDS = 5  # about as many as Newton needs
-_NEWTON_PATIENTS = 20  # for each parameter: with fewer, the surface is too rough for that
-_HOPE = 20.0  # a start may yet gain this many times its latest progress
-_LAST_HOPE = 3.0  # the same, once the leader has converged
-_SAME_PEAK = 0.05  # in log-likelihood
+_HALVING_ROUNDS = 2.0  # once culling begins, the number of runs allowed halves in this many rounds
+_FINALISTS = 3  # but never falls below this
+_CROSSED = 0.6  # the part of the runs, the worst, that is restarted from variants of the best
+_LAST_ROUNDS = 5  # kept for Newton's steps when rounds are running out: about as many as it needs
+_NEWTON_PATIENTS = 20  # for each parameter: with fewer, Newton's steps are too unreliable for that
+# The bound on a run's remaining gain in log-likelihood is this multiple of its progress: the
+# larger of its last gain and the one predicted next. The second holds once the leader converges.
+_GAIN_BOUND, _LAST_GAIN_BOUND = 20.0, 3.0
+_SAME_MAXIMUM = 0.05  # a run that cannot pass the leader by this much log-likelihood adds nothing
 
 
 class _Schedule(NamedTuple):
-    """The rounds of a climb in which its manner changes."""
+    """The rounds in which the optimiser runs change their method, or are thinned out."""
 
     last_em: int
-    first_hessian: int  # a Hessian costs the square of its size, so large ones wait for few starts
-    first_cull: int
+    first_hessian: int  # a Hessian costs the square of its size, so large ones wait for few runs
+    first_cull: int  # from here on, runs that are far behind the leader are dropped
     last_call: int  # from here on, the search ends as soon as its leader has converged
-    same_path: float = 0  # of two starts as near as this, the worse is given up (see `followers`)
-    crossing: int = 0  # when the worse starts give their places to crosses of the better ones
+    same_path: float = 0  # of two runs as near as this, the worse is dropped (see `followers`)
+    crossing: int = 0  # when the worse runs restart from variants of the best (see `crosses`)
 
 
 _AIMED = _Schedule(last_em=2, first_hessian=4, first_cull=5, last_call=10, same_path=0.15)
@@ -65,8 +80,8 @@ _MANY = _Schedule(last_em=5, first_hessian=13, first_cull=14, last_call=30)
 
 
 @dataclass(frozen=True, eq=False)
-class Peak:
-    """The best point that the search found."""
+class LocalMaximum:
+    """The best point that any optimiser run found: a local maximum, if it has `converged`."""
 
     parameters: Floats  # (classes, width)
     class_sizes: Floats  # (classes,)
@@ -84,8 +99,8 @@ def search(
     tolerance: float,
     max_rounds: int,
     is_futile: Callable[[int, float], bool],
-) -> Protocol[Peak]:
-    """Climb until the best start has converged and no other can hope to pass it.
+) -> Protocol[LocalMaximum]:
+    """Go on until the leading run has converged and no other is likely to pass it.
 
     `is_futile` is told the rounds so far and the best log-likelihood, and may end the search.
     """
@@ -100,16 +115,16 @@ def search(
         points, spent = scattered(census, noise), 0
         small = classes <= _SMALL_CLASSES and classes * len(census.free) <= _SMALL_PARAMETERS
         schedule = _MANY if starts >= _MANY_STARTS else _SMALL if small else _FEW
-    climb = _Climb(census, points, schedule, tolerance)
-    while len(climb.live) and spent + climb.rounds < max_rounds:
-        if spent + climb.rounds + _LAST_ROUNDS >= max_rounds:
-            climb.hurry()
-        request = climb.request()
+    runs = _Runs(census, points, schedule, tolerance)
+    while len(runs.live) and spent + runs.rounds < max_rounds:
+        if spent + runs.rounds + _LAST_ROUNDS >= max_rounds:
+            runs.hurry()
+        request = runs.request()
         (sums,) = yield [request]
-        climb.take(sums, float(request.arrays["barrier"][0]))
-        if is_futile(spent + climb.rounds, climb.sums["log_likelihood"].max()):
+        runs.take(sums, float(request.arrays["barrier"][0]))
+        if is_futile(spent + runs.rounds, runs.sums["log_likelihood"].max()):
             break
-    return climb.peak(spent + climb.rounds)
+    return runs.maximum(spent + runs.rounds)
 
 
 def _hessian_is_cheap(census: Census, size: int) -> bool:
@@ -120,8 +135,8 @@ def _hessian_is_cheap(census: Census, size: int) -> bool:
     return not census.covariates and answers <= min(_SPARSE_HESSIAN_ANSWERS, len(census.yes) / 20)
 
 
-class _Climb:
-    """Every start's best point so far, the sums there, and the point that it tries next."""
+class _Runs:
+    """Each optimiser run's best point so far, the sums there, and the point that it tries next."""
 
     def __init__(
         self, census: Census, points: Floats, schedule: _Schedule, tolerance: float
@@ -129,7 +144,7 @@ class _Climb:
         self.census, self.schedule, self.tolerance = census, schedule, tolerance
         self.starts, self.classes, width = points.shape
         self.rounds = 0
-        self.live: Integers = np.arange(self.starts)
+        self.live: Integers = np.arange(self.starts)  # the runs that are still going
         self.point, self.trial = points, points.copy()
         self.sums: dict[str, Floats] = {
             "log_likelihood": np.full(self.starts, -np.inf),
@@ -137,21 +152,20 @@ class _Climb:
             "class_sizes": np.ones((self.starts, self.classes)),
         }
         self.moves, self.changes = np.zeros((2, self.starts, MEMORY, self.classes, width))
-        # The step on trial: the limit on its length, its length, and the gain that it promises.
+        # The step on trial: the limit on its length, its length, and its predicted gain.
         self.radius, self.length, self.gain = np.full((3, self.starts), census.patients)
         self.converged = np.zeros(self.starts, dtype=bool)
 
     def request(self) -> Request:
         census, live = self.census, self.live
         with_hessian = self._wants_hessian() and len(live) <= most_hessians(self.point[0].size)
-        # The barrier keeps a site from losing a class before the class has taken shape.
         barrier = max(_FIRST_BARRIER * _BARRIER_DECAY**self.rounds, LEAST_BARRIER)
         slack = np.maximum(_SLACK * self.gain[live], self.tolerance)
         statistic, sizes = "hessian" if with_hessian else "gradient", self.sums["class_sizes"][live]
         return search_request(census, statistic, self.trial[live], sizes, barrier, slack)
 
     def take(self, sums: Arrays, barrier: float) -> None:
-        """Keep the trials that climbed, and choose the next ones."""
+        """Keep the trial points that raised the likelihood, and choose the next ones."""
         self.rounds += 1
         live = self.live
         rise = sums["log_likelihood"] - self.sums["log_likelihood"][live]
@@ -170,7 +184,7 @@ class _Climb:
             self._resize(rise)
         self._propose(exact)
         if self.rounds > self.schedule.last_em:
-            # A secant step knows only the directions that it has met, so it must be borne out.
+            # A secant step can predict too little gain, so the last real gain must be small too.
             trusted = exact | (np.abs(rise) < 10 * self.tolerance)
             settled = barrier * (self.classes - 1) * self.census.sites < 10 * self.tolerance
             self.converged[live] = settled & trusted & (self.gain[live] < self.tolerance)
@@ -179,16 +193,16 @@ class _Climb:
             self._cross()
 
     def hurry(self) -> None:
-        """Keep only as many of the best starts as a message has Hessians for."""
+        """Keep only as many of the best runs as a message has Hessians for."""
         size = self.point[0].size
         if self._wants_hessian() and self.census.patients >= _NEWTON_PATIENTS * size:
             best_first = np.argsort(-self.sums["log_likelihood"][self.live], kind="stable")
             self.live = np.sort(self.live[best_first[: most_hessians(size) or None]])
 
-    def peak(self, rounds: int) -> Peak:
+    def maximum(self, rounds: int) -> LocalMaximum:
         best = self._leader()
-        return Peak(
-            # The step that a converged start did not get to try is tiny, and gains some digits.
+        return LocalMaximum(
+            # The step that a converged run did not get to try is tiny, and gains some digits.
             parameters=(self.trial if self.converged[best] else self.point)[best],
             class_sizes=self.sums["class_sizes"][best],
             asked=self.sums["asked"][best],
@@ -208,6 +222,7 @@ class _Climb:
         return int(np.argmax(self.sums["log_likelihood"] + 10 * self.tolerance * self.converged))
 
     def _remember(self, sums: Arrays) -> None:
+        """Record the step and what it did to EM's direction, for the secant steps."""
         live = self.live
         age = self.rounds % MEMORY
         self.moves[live, age] = self.trial[live] - self.point[live]
@@ -215,7 +230,7 @@ class _Climb:
         self.changes[live, age] = before - em_step(self.trial[live], sums)
 
     def _resize(self, rise: Floats) -> None:
-        """Let the next step go further where the last kept its promise, and less far otherwise."""
+        """Widen the trust region where a step gained as predicted, and narrow it where not."""
         radius, length, gain = (array[self.live] for array in (self.radius, self.length, self.gain))
         radius = np.where(rise > 0.6 * gain, np.maximum(radius, 2 * length), radius)
         shrunk = length * np.where(rise > 0, 0.5, 0.3) + 1e-12
@@ -252,18 +267,20 @@ class _Climb:
         self.radius[places] = self.length[places] = self.gain[places] = _CROSS_RADIUS
 
     def _give_up(self, progress: Floats) -> None:
+        """Drop the runs that have converged, cannot catch up, follow another or have no room."""
         live, value, leader = self.live, self.sums["log_likelihood"], self._leader()
         going = ~self.converged[live]
         late = self.rounds - self.schedule.first_cull
         if self.converged[leader]:
-            going &= value[live] + _LAST_HOPE * progress > value[leader] + _SAME_PEAK
+            going &= value[live] + _LAST_GAIN_BOUND * progress > value[leader] + _SAME_MAXIMUM
             going &= self.rounds < self.schedule.last_call
         elif late >= 0:
-            going &= value[live] + _HOPE * progress + 0.5 ** (late / 2) >= value[leader]
+            # A run on a plateau may yet speed up, so it has an allowance, which shrinks each round.
+            going &= value[live] + _GAIN_BOUND * progress + 0.5 ** (late / 2) >= value[leader]
         live = live[going]
         room = max(int(self.starts * 0.5 ** (max(late, 0) / _HALVING_ROUNDS)), _FINALISTS)
-        promise = np.where(live == leader, np.inf, value[live] + 2 * self.gain[live])
-        live = live[np.argsort(-promise, kind="stable")]
+        prospect = np.where(live == leader, np.inf, value[live] + 2 * self.gain[live])
+        live = live[np.argsort(-prospect, kind="stable")]
         if self.schedule.same_path and len(live) > 1:
             angles = self.trial[live, :, : len(self.census.yes)]
             live = live[~followers(angles, self.schedule.same_path)]

@@ -1,4 +1,4 @@
-"""Where the starts begin, and which of them have met. Points are (starts, classes, width)."""
+"""Where the optimiser runs start, and which have met. Points are (runs, classes, width)."""
 
 from collections.abc import Iterator
 from itertools import cycle
@@ -55,10 +55,10 @@ def aimed(census: Census, noise: Floats) -> Protocol[Floats]:
 
 
 def crosses(census: Census, points: Floats, sizes: Floats) -> Iterator[tuple[Floats, Floats]]:
-    """Yield new points with their class sizes, given the starts' own, best first.
+    """Yield new points with their class sizes, given the runs' own, best first.
 
-    Each start finds some of the best fit's small classes. So the leaders take turns to merge their
-    two nearest classes, and to adopt from another start the class that is least like any they have.
+    Each run finds some of the best fit's small classes. So the leaders take turns to merge their
+    two nearest classes, and to adopt from another run the class that is least like any they have.
     """
     questions = len(census.yes)
     points, sizes = points.copy(), sizes + 1e-3
@@ -80,9 +80,9 @@ def crosses(census: Census, points: Floats, sizes: Floats) -> Iterator[tuple[Flo
 
 
 def followers(angles: Floats, nearness: float) -> Flags:
-    """Mark each start that is near an earlier one, in whatever order their classes are.
+    """Mark each run that is near an earlier one, in whatever order their classes are.
 
-    `nearness` is a part of the distance between that start's classes and their mean.
+    `nearness` is a part of the distance between that run's classes and their mean.
     """
     ranked = np.sort(angle_of(probability_of(angles)), axis=1)
     spread = (_centred(ranked) ** 2).sum((1, 2))

@@ -1,4 +1,4 @@
-"""Where each start goes next, from the network's totals. Every array has starts on axis 0.
+"""Each optimiser run's next step, from the network's totals. Every array has runs on axis 0.
 
 Steps are measured in whitened parameters, in which the complete-data information is the identity:
 there EM's step is the gradient, and the observed information has eigenvalues of at most about 1.
@@ -38,7 +38,7 @@ def newton_step(sums: Arrays, free: Flags, radius: Floats) -> tuple[Floats, Floa
     information = -unpack(sums["hessian"]) * scale[:, None] * scale[..., None]
     curvature, axes = np.linalg.eigh(information)
     slope = ((sums["gradient"].reshape(scale.shape) * scale)[:, None] @ axes)[:, 0]
-    # Taking the curvature's size sends a start away from a saddle, where Newton would go to it.
+    # The absolute curvature sends a run away from a saddle point, which Newton's would seek.
     shifted = np.abs(curvature) + _LEAST_CURVATURE
     for _ in range(4):
         move = slope / shifted

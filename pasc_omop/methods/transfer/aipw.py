@@ -13,13 +13,13 @@ from pasc_omop.methods.arrays import Floats, Integers
 from pasc_omop.methods.network import Arrays
 from pasc_omop.methods.transfer.cells import Cells, coarse_size, is_binary
 from pasc_omop.methods.transfer.plan import Status, TransferPlan
-from pasc_omop.methods.transfer.solvers import fit_logistic, fit_tilts, ridge
+from pasc_omop.methods.transfer.solvers import balance_entropy, fit_logistic, ridge
 
 LEAST_PROPENSITY = 0.01
 LEAST_ARM = 5  # patients, before and after weighting; fewer cannot show their own variance
 LEAST_SUPPORT = 0.8  # the share of the class that each weighted arm must stand for
-# How far a tilted mean may stay from the target's: a share for 0/1 columns, otherwise SDs.
-MOST_SHARE_GAP, MOST_MEAN_GAP = 0.25, 0.5
+# How far a balanced mean may stay from the target's: a share for 0/1 columns, otherwise SDs.
+MOST_SHARE_IMBALANCE, MOST_MEAN_IMBALANCE = 0.25, 0.5
 
 _MOST_LOG_ODDS = 15.0  # keeps an extrapolated risk, and so every variance, above zero
 
@@ -64,9 +64,9 @@ class Weighting:
     def towards(self, means: Floats) -> tuple[Floats, Integers]:
         """Return a patient's weight, (targets, arms, cells), and each target's status."""
         wanted, design = (means - self.centre) / self.scale, self.design[:, 1:]
-        shares = fit_tilts(design, self.cells.counts, wanted).fitted
+        shares = balance_entropy(design, self.cells.counts, wanted).fitted
         weights = self._arm_weights(shares / self.cells.counts)
-        allowed = np.where(self._binary, MOST_SHARE_GAP, MOST_MEAN_GAP)
+        allowed = np.where(self._binary, MOST_SHARE_IMBALANCE, MOST_MEAN_IMBALANCE)
         unlike = np.any(np.abs(shares @ design - wanted) > allowed, axis=1)
         return weights, np.where(unlike, Status.UNLIKE_TARGET, self._weight_status(weights))
 
@@ -75,9 +75,9 @@ class Weighting:
         size: Floats = 1 / (weights**2 @ self.cells.counts)
         return size
 
-    def _arm_weights(self, tilts: Floats) -> Floats:
-        # The floor keeps an arm defined when a far target's tilt underflows in all of it.
-        weights = np.maximum(tilts, 1e-100)[:, None, :] * self._inverse
+    def _arm_weights(self, balancing: Floats) -> Floats:
+        # The floor keeps an arm defined when a far target's weights underflow in all of it.
+        weights = np.maximum(balancing, 1e-100)[:, None, :] * self._inverse
         scaled: Floats = weights / (weights @ self.cells.counts)[..., None]
         return scaled
 
@@ -118,12 +118,12 @@ def outcome_models(
 
 
 def residual_sums(
-    weighting: Weighting, events: Floats, blur: Floats, coefficients: Floats, weights: Floats
+    weighting: Weighting, events: Floats, noise: Floats, coefficients: Floats, weights: Floats
 ) -> Arrays:
     """Return the second round's statistics, with outcomes on the last axis.
 
-    `weights` is (views, arms, cells), and its last view is the site's own. `blur` is the variance
-    that blurring added to each arm's events.
+    `weights` is (views, arms, cells), and its last view is the site's own. `noise` is the variance
+    that perturbation added to each arm's events.
     """
     cells, counts = weighting.cells, weighting.cells.counts[:, None]
     baseline = coefficients[:, 0] + cells.design @ coefficients[:, 1:-1].T
@@ -144,7 +144,7 @@ def residual_sums(
     )
     # With few events the observed scatter is often far too small, so the model's is its floor.
     binomial = squares @ (counts * local * (1 - local))
-    variance = np.maximum(scatter * size / np.maximum(size - 1, 1), binomial) + blur / size**2
+    variance = np.maximum(scatter * size / np.maximum(size - 1, 1), binomial) + noise / size**2
     expected = weights @ (counts * local)
 
     means = cells.mean(both)

@@ -18,15 +18,15 @@ from scipy.special import ndtr, softmax
 from pasc_omop.methods.arrays import Flags, Floats
 
 # Chosen by simulation, to borrow just enough to halve the error when eight sites agree.
-PRIOR_ALIKE, TARGET_PRIOR_ALIKE = 0.9, 0.96
-SPREAD_ALIKE, SPREAD_DIFFERENT = 0.3, 6.0
-# However precise the sources, their mean is taken to miss an alike target's effect with this
-# variance. The target so keeps 0.6 / 1.6 of the weight, which limits a bias too small to be seen.
+PRIOR_EXCHANGEABLE, TARGET_PRIOR_EXCHANGEABLE = 0.9, 0.96
+SPREAD_EXCHANGEABLE, SPREAD_NOT_EXCHANGEABLE = 0.3, 6.0
+# However precise the sources, their mean is taken to miss an exchangeable target's effect with
+# this variance. The target so keeps 0.6 / 1.6 of the weight, which limits a bias too small to see.
 LEAST_MISS_VARIANCE = 0.6
 # Normal tails would let a wild source drag the common mean, so beyond this it is ignored.
 FARTHEST_SOURCE = 20.0
 
-_GRID_END = FARTHEST_SOURCE + 3 * SPREAD_DIFFERENT
+_GRID_END = FARTHEST_SOURCE + 3 * SPREAD_NOT_EXCHANGEABLE
 _BATCH_VALUES = 200_000
 
 _POINTS = 60
@@ -53,15 +53,15 @@ def borrow(own: Floats, own_variance: Floats, others: Floats, variances: Floats)
     batch = max(_BATCH_VALUES // (len(grid) * distances.shape[1]), 1)
     for first in range(0, len(distances), batch):
         rows = slice(first, first + batch)
-        alike, _ = _posterior(distances[rows], noise[rows], pull[rows], grid)
-        moments[:, rows] = (grid ** np.arange(3)[:, None]) @ alike.T
+        exchangeable, _ = _posterior(distances[rows], noise[rows], pull[rows], grid)
+        moments[:, rows] = (grid ** np.arange(3)[:, None]) @ exchangeable.T
     moments[:, np.isnan(distances).all(axis=1)] = 0
-    alike, mean, square = moments.reshape(3, *own.shape)
-    # A target that is different keeps its own estimate, so that a far network cannot bias it.
+    exchangeable, mean, square = moments.reshape(3, *own.shape)
+    # A target that is not exchangeable keeps its own estimate, so a far network cannot bias it.
     pull = pull.reshape(own.shape)
     shift = pull * mean
-    variance = 1 - pull * alike + pull**2 * square - shift**2
-    return Borrowed(own + shift * np.sqrt(own_variance), variance, 1 - alike)
+    variance = 1 - pull * exchangeable + pull**2 * square - shift**2
+    return Borrowed(own + shift * np.sqrt(own_variance), variance, 1 - exchangeable)
 
 
 def source_weights(own: Floats, own_variance: Floats, others: Floats, variances: Floats) -> Floats:
@@ -76,16 +76,16 @@ def source_weights(own: Floats, own_variance: Floats, others: Floats, variances:
     widths = 0.4 * rates * (1 + squeeze)
     weights = np.zeros(distances.shape)
     for row in range(len(distances)):
-        alike, source_alike = _posterior(distances[row], noise[row], pull[row], grid)
-        likely = alike > 1e-12
-        chances = np.stack([source_alike[:, likely], 1 - source_alike[:, likely]])
-        spreads = np.array([[SPREAD_ALIKE], [SPREAD_DIFFERENT]])
+        exchangeable, by_source = _posterior(distances[row], noise[row], pull[row], grid)
+        likely = exchangeable > 1e-12
+        chances = np.stack([by_source[:, likely], 1 - by_source[:, likely]])
+        spreads = np.array([[SPREAD_EXCHANGEABLE], [SPREAD_NOT_EXCHANGEABLE]])
         precision = np.nan_to_num(1 / (noise[row] + spreads**2))[..., None]
         damped = chances * np.exp(-rates[:, None, None, None] * precision)
         each = damped.sum(axis=1)
         given_mean = (damped * precision).sum(axis=1) / each * each.prod(axis=1, keepdims=True)
         weights[row] = (
-            pull[row] * (widths * np.exp(-rates * pull[row])) @ (given_mean @ alike[likely])
+            pull[row] * (widths * np.exp(-rates * pull[row])) @ (given_mean @ exchangeable[likely])
         )
     return weights.reshape(others.shape)
 
@@ -102,15 +102,15 @@ def _standardise(
     noise = (variances / own_variance[..., None]).reshape(shape)
     unusable = ~((np.abs(distances) <= FARTHEST_SOURCE) & np.isfinite(noise))
     distances[unusable] = noise[unusable] = np.nan
-    precision = np.nansum(1 / (noise + SPREAD_ALIKE**2), axis=-1)
+    precision = np.nansum(1 / (noise + SPREAD_EXCHANGEABLE**2), axis=-1)
     pooled_variance = 1 / np.maximum(precision, 1 / LEAST_MISS_VARIANCE)
-    spread = np.maximum(LEAST_MISS_VARIANCE - pooled_variance, SPREAD_ALIKE**2)
+    spread = np.maximum(LEAST_MISS_VARIANCE - pooled_variance, SPREAD_EXCHANGEABLE**2)
     return distances, noise, 1 / (1 + spread)
 
 
 def _grid(sources: int) -> Floats:
-    # No peak is narrower than this step, at which a plain sum is right to about eight digits.
-    step = SPREAD_ALIKE / np.sqrt(sources)
+    # No mode is narrower than this step, at which a plain sum is right to about eight digits.
+    step = SPREAD_EXCHANGEABLE / np.sqrt(sources)
     half = np.ceil(_GRID_END / step)
     grid: Floats = step * np.arange(-half, half + 1)
     return grid
@@ -119,27 +119,29 @@ def _grid(sources: int) -> Floats:
 def _posterior(
     distances: Floats, noise: Floats, pull: Floats, grid: Floats
 ) -> tuple[Floats, Floats]:
-    """Return P(mean, target alike) and P(source alike | mean), with the grid on the last axis."""
+    """Return P(mean, target exchangeable) and P(source exchangeable | mean), by grid point."""
     misses, noise = distances[..., None] - grid, noise[..., None]
-    alike, either = _densities(misses, noise, noise + SPREAD_ALIKE**2, PRIOR_ALIKE)
+    exchangeable, either = _densities(
+        misses, noise, noise + SPREAD_EXCHANGEABLE**2, PRIOR_EXCHANGEABLE
+    )
     log_sources = np.nansum(np.log(either), axis=-2)
     sources = np.exp(log_sources - log_sources.max(axis=-1, keepdims=True))
-    target_alike, target_either = _densities(
-        grid, np.ones(1), 1 / pull[..., None], TARGET_PRIOR_ALIKE
+    target, target_either = _densities(
+        grid, np.ones(1), 1 / pull[..., None], TARGET_PRIOR_EXCHANGEABLE
     )
-    joint = sources * target_alike / np.vecdot(sources, target_either)[..., None]
-    return joint, np.nan_to_num(alike / either)
+    joint = sources * target / np.vecdot(sources, target_either)[..., None]
+    return joint, np.nan_to_num(exchangeable / either)
 
 
 def _densities(
-    misses: Floats, noise: Floats, variance_alike: Floats, prior: float
+    misses: Floats, noise: Floats, near_variance: Floats, prior: float
 ) -> tuple[Floats, Floats]:
     def density(variance: Floats) -> Floats:
         values: Floats = np.exp(misses**2 / (-2 * variance)) / np.sqrt(variance)
         return values
 
-    alike = prior * density(variance_alike)
-    return alike, alike + (1 - prior) * density(noise + SPREAD_DIFFERENT**2)
+    exchangeable = prior * density(near_variance)
+    return exchangeable, exchangeable + (1 - prior) * density(noise + SPREAD_NOT_EXCHANGEABLE**2)
 
 
 class _Posterior:

@@ -18,9 +18,9 @@ from pasc_omop.methods.arrays import Flags, Floats
 from pasc_omop.methods.transfer.plan import TransferPlan
 from pasc_omop.methods.transfer.solvers import fit_logistic, ridge
 
-_FARTHEST = 2
-#: Of a move by one or two, in events squared.
-_VARIANCE = 2.5
+_LARGEST_CHANGE = 2
+#: Of a change by one or two, in events squared.
+_CHANGE_VARIANCE = 2.5
 _LEAST_RISK = 1e-9
 
 
@@ -90,7 +90,7 @@ def is_binary(values: Floats) -> Flags:
 
 
 def merge_rare_levels(cells: Cells, plan: TransferPlan) -> Cells:
-    """Move patients in a level of fewer than `least_count` to the covariate's commonest level.
+    """Merge each level below the minimum cell count into the covariate's commonest level.
 
     This comes before any fit, so nothing that the site sends depends on who was in such a level.
     """
@@ -137,7 +137,7 @@ def _numbers(values: ArrayLike, name: str, axes: int) -> Floats:
     return array
 
 
-def blur_events(cells: Cells, outcomes: Sequence[Hashable], counts: range) -> Cells:
+def perturb_events(cells: Cells, outcomes: Sequence[Hashable], counts: range) -> Cells:
     """Change every arm's number of events, or of patients without one, that is among `counts`."""
     small = np.argwhere(np.isin(cells.rarer_by_arm(), counts))
     if not len(small):
@@ -151,14 +151,14 @@ def blur_events(cells: Cells, outcomes: Sequence[Hashable], counts: range) -> Ce
         rare_event = had.sum() <= people.sum() / 2
         risk = risks[outcome][rows]
         few, chance = (had, risk) if rare_event else (people - had, 1 - risk)
-        moved = _moved(cells.design[rows], people, few, chance, f"{outcomes[outcome]} {arm}")
-        events[rows, outcome] = moved if rare_event else people - moved
+        changed = _perturbed(cells.design[rows], people, few, chance, f"{outcomes[outcome]} {arm}")
+        events[rows, outcome] = changed if rare_event else people - changed
     return Cells(cells.design, cells.exposed, cells.counts, events)
 
 
-def blur_variance(cells: Cells, counts: range) -> Floats:
-    """Return the variance added to each count of blurred cells, shaped (arms, outcomes)."""
-    return _VARIANCE * (cells.rarer_by_arm() < counts.stop) * bool(counts)
+def perturbation_variance(cells: Cells, counts: range) -> Floats:
+    """Return the variance added to each count of perturbed cells, shaped (arms, outcomes)."""
+    return _CHANGE_VARIANCE * (cells.rarer_by_arm() < counts.stop) * bool(counts)
 
 
 def _in_order(cells: Cells) -> Cells:
@@ -179,13 +179,13 @@ def _smooth_risks(cells: Cells, events: Floats) -> Floats:
     return np.clip(fitted, _LEAST_RISK, 1 - _LEAST_RISK)
 
 
-def _moved(design: Floats, people: Floats, few: Floats, chance: Floats, name: str) -> Floats:
+def _perturbed(design: Floats, people: Floats, few: Floats, chance: Floats, name: str) -> Floats:
     """Return `few`, a count for each cell, with one or two patients more or fewer in all."""
     concerned = np.column_stack([design, people, few])[few > 0].astype("<f8")
     seed = hashlib.sha256(name.encode() + concerned.tobytes()).digest()
     rng = np.random.default_rng(list(seed))
     holders = rng.permutation(np.repeat(np.arange(len(few)), few.astype(int)))
-    more, steps = rng.integers(2), 1 + rng.integers(min(len(holders), _FARTHEST))
+    more, steps = rng.integers(2), 1 + rng.integers(min(len(holders), _LARGEST_CHANGE))
     if not more:
         return few - np.bincount(holders[:steps], minlength=len(few))
     # Anyone may be added, by their risk, so that on average they weigh as much as who is removed.

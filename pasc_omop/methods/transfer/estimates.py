@@ -24,7 +24,7 @@ _MOST_FALL = 0.99
 
 @dataclass(frozen=True)
 class Evidence:
-    """Doubly robust estimates in arrays of one shape, NaN where the status says so.
+    """AIPW estimates in arrays of one shape, NaN where the status says so.
 
     A variance is that of the outcomes. A `mix` adds the chance in the target's covariates, which
     all sources share and no borrowing reduces. `comparison_variance` is the yardstick by which a

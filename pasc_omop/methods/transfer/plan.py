@@ -39,10 +39,10 @@ class TransferPlan:
     level can be protected too; it is required with a `least_count` above 1. The first `detailed`
     outcomes also get a row for each source. `targets` are all the sites unless named.
 
-    A class with fewer than `least_count` people in an arm is withheld, and fewer events than that
-    in an arm are blurred. `least_events` withholds an outcome with fewer events or non-events in
-    an arm. That selects on the outcome and biases what is released, so it is off, at 1, unless
-    asked for.
+    `least_count` is the minimum cell count. A class with fewer people in an arm is withheld, and
+    fewer events in an arm are perturbed. `least_events` withholds an outcome with fewer events or
+    non-events in an arm. That selects on the outcome and biases what is released, so it is off,
+    at 1, unless asked for.
 
     With `overlapping_arms` one patient may be in both arms, on different dates. A group is then
     large enough to show only if one arm alone has `least_count` of it.
@@ -107,7 +107,7 @@ class TransferPlan:
         return [self.slot(site) for site in (self.sites if self.targets is None else self.targets)]
 
     @property
-    def blurred_counts(self) -> range:
+    def perturbed_counts(self) -> range:
         """Return the counts of events in an arm that are small, and yet not withheld."""
         return range(self.least_events, self.least_count)
 
@@ -128,7 +128,7 @@ class TransferPlan:
 
 
 class Status(IntEnum):
-    """Zero is what a slot holds when nobody wrote to it."""
+    """The reason that an effect is not estimable. Zero is what a slot holds if nobody wrote."""
 
     ABSENT = 0
     OK = 1

@@ -63,7 +63,7 @@ def transfer_effect(
 ) -> TransferEffect:
     """Estimate the effect of `exposed` on `outcome` among the patients whose `site` is `target`.
 
-    What the data cannot support is NaN, with the reason in the effect's `gap`.
+    What the data cannot support is NaN, and `gap` is the reason that it is not estimable.
     """
     read = read_patients(patients, target, covariates)
     plan = TransferPlan(
@@ -150,9 +150,9 @@ def _check(patients: pd.DataFrame, covariates: Sequence[str]) -> None:
         raise InputError(
             f"The columns {absent} are absent or repeated. Give the patients one of each."
         )
-    if gaps := {name: int(count) for name in wanted if (count := patients[name].isna().sum())}:
+    if missing := {name: int(count) for name in wanted if (count := patients[name].isna().sum())}:
         raise InputError(
-            f"Values are missing, by column: {gaps}. Fill them, make 'unknown' a level, or drop "
+            f"Values are missing, by column: {missing}. Fill them, make 'unknown' a level, or drop "
             "the rows."
         )
     for name in _REQUIRED[1:]:

@@ -25,9 +25,7 @@ _JITTER = 1e-9
 _SEPARATED = 1e-8  # a fitted probability this near to 0 or 1
 
 _FOLDS = 10
-_PATH = np.geomspace(
-    1, 1e-4, 100
-)  # glmnet's penalties, as parts of the largest
+_PATH = np.geomspace(1, 1e-4, 100)  # glmnet's penalties, as parts of the largest
 
 
 @dataclass(frozen=True, eq=False)

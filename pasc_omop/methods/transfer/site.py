@@ -18,10 +18,10 @@ from pasc_omop.methods.transfer.aipw import (
 )
 from pasc_omop.methods.transfer.cells import (
     Cells,
-    blur_events,
-    blur_variance,
     coarse_means,
     merge_rare_levels,
+    perturb_events,
+    perturbation_variance,
 )
 from pasc_omop.methods.transfer.plan import (
     MODELS,
@@ -50,7 +50,7 @@ class TransferSite:
 
     `least_count` and `least_events` may raise the plan's. `answer` depends on the request alone,
     so the object can be rebuilt between the rounds. An `unrecorded` outcome is one that the site's
-    data could not show. It gets a gap, since its want of events would look like a precise zero.
+    data could not show. It is not estimable: its want of events would look like a precise zero.
     """
 
     def __init__(
@@ -77,8 +77,8 @@ class TransferSite:
             self._status[class_id] = size_status(given, plan.least_count)
             if self._status[class_id] == Status.OK:
                 merged = merge_rare_levels(given, plan)
-                blurred = blur_events(merged, plan.outcomes, plan.blurred_counts)
-                self._weightings[class_id] = Weighting(blurred, plan.least_count)
+                perturbed = perturb_events(merged, plan.outcomes, plan.perturbed_counts)
+                self._weightings[class_id] = Weighting(perturbed, plan.least_count)
                 self._status[class_id] = self._weightings[class_id].status
 
     def answer(self, request: Request) -> Arrays:
@@ -138,17 +138,19 @@ class TransferSite:
         self, answer: Arrays, weighting: Weighting, released: Integers, asked: Arrays
     ) -> None:
         present = np.append(asked["target_present"] > 0, True)
-        tilted = present & (np.append(self.plan.target_slots, self._slot) != self._slot)
+        balanced = present & (np.append(self.plan.target_slots, self._slot) != self._slot)
         weights = np.repeat(weighting.own[None], len(present), axis=0)
         status = np.where(present, Status.OK, Status.NO_TARGET)
-        if tilted.any():
-            weights[tilted], status[tilted] = weighting.towards(asked["target_means"][tilted[:-1]])
+        if balanced.any():
+            weights[balanced], status[balanced] = weighting.towards(
+                asked["target_means"][balanced[:-1]]
+            )
         views = np.flatnonzero(status == Status.OK)
         answer["view_status"][self._slot] = status
         answer["effective_size"][self._slot, views] = weighting.effective_size(weights[views])
         events, coefficients = weighting.cells.events[:, released], asked["coefficients"][released]
-        blur = blur_variance(weighting.cells, self.plan.blurred_counts)[:, released]
-        sums = residual_sums(weighting, events, blur, coefficients, weights[views])
+        noise = perturbation_variance(weighting.cells, self.plan.perturbed_counts)[:, released]
+        sums = residual_sums(weighting, events, noise, coefficients, weights[views])
         for name, values in sums.items():
             slot = answer[name][self._slot]
             if slot.ndim == 3:

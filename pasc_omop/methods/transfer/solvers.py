@@ -57,8 +57,8 @@ def fit_logistic(
     return _newton(loss, derivatives, start, penalty)
 
 
-def fit_tilts(design: Floats, counts: Floats, means: Floats) -> Solution:
-    """Reweight the cells towards each row of `means`. `fitted` holds shares that sum to 1.
+def balance_entropy(design: Floats, counts: Floats, means: Floats) -> Solution:
+    """Find the most even weights that give each row of `means`. `fitted` has the cells' shares.
 
     A unit ridge keeps the solution finite when no weights can reach the means.
     """
