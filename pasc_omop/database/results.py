@@ -8,10 +8,8 @@ from importlib.metadata import version
 from platform import python_version
 from typing import Any
 
-from pasc_omop.database.engines.base import Change, translated_errors
-from pasc_omop.database.migrate import migrate
+from pasc_omop.database.engines.base import Change, Results, translated_errors
 from pasc_omop.database.transcript import Entry, record
-from pasc_omop.database.upkeep import result_tables
 from pasc_omop.database.workspace import Workspace
 from pasc_omop.errors import InputError, PascError
 
@@ -41,6 +39,7 @@ class Run:
     """Collects what a command will publish, with the record of how it was made."""
 
     def __init__(self, workspace: Workspace, command: str, settings: Mapping[str, Any]) -> None:
+        self._results = workspace.backend.results(workspace.results_schema)
         self.workspace = workspace
         self.command = command
         self.settings = dict(settings)
@@ -79,14 +78,14 @@ class Run:
 
     def publish(self) -> None:
         with translated_errors("Publishing the results"):
-            self._write(*self._changes, self._record("published"))
+            self._results.publish([*self._changes, self._record("published")])
         self.published = True
 
     def follows(self, run_id: str) -> bool:
         """Whether these result tables have the record of an earlier run."""
         backend = self.workspace.backend
         which = f"run_id = {backend.dialect.literal(run_id)}"
-        runs = backend.qualified(self.workspace.results_schema, f"{backend.settings.prefix}run")
+        runs = self._results.full_name("run")
         with translated_errors("Reading the earlier runs"):
             return bool(backend.first_row(f"SELECT COUNT(*) FROM {runs} WHERE {which}")[0])
 
@@ -96,7 +95,7 @@ class Run:
         which = f"run_id = {backend.dialect.literal(run_id)}"
         rows = []
         with translated_errors("Finding the earlier results"):
-            names = result_tables(self.workspace).under_any_prefix(table, columns)
+            names = self._results.under_any_prefix(table, columns)
         for name in names:
             select = f"SELECT {columns} FROM {backend.qualified(schema, name)} WHERE {which}"
             # Another prefix may be another account's, which this one has no grant to read.
@@ -106,10 +105,7 @@ class Run:
 
     def record_failure(self) -> None:
         with suppress(PascError), translated_errors("Recording the failed run"):
-            self._write(self._record("failed"))
-
-    def _write(self, *changes: Change) -> None:
-        self.workspace.backend.publish(self.workspace.results_schema, changes)
+            self._results.publish([self._record("failed")])
 
     def _record(self, status: str) -> Change:
         documents = (self.settings, self.versions, self.counts)
@@ -122,7 +118,7 @@ class Run:
 
 
 @contextmanager
-def only_run(workspace: Workspace) -> Iterator[None]:
+def only_run(workspace: Workspace) -> Iterator[Results]:
     """Hold the lock on the result tables, or refuse."""
     backend, schema = workspace.backend, workspace.results_schema
     with backend.exclusive(schema, backend.settings.prefix) as held:
@@ -131,7 +127,7 @@ def only_run(workspace: Workspace) -> Iterator[None]:
                 f"Another pasc-omop run is writing to {schema!r}. Wait for it, or give this "
                 "run its own --prefix."
             )
-        yield
+        yield backend.results(schema)
 
 
 @contextmanager
@@ -139,13 +135,12 @@ def start_run(workspace: Workspace, command: str, settings: Mapping[str, Any]) -
     """Refuse an unusable CDM, lock and migrate the result tables, and record a failure."""
     if workspace.problems:
         raise InputError("\n  ".join(["This database cannot be used:", *workspace.problems]))
-    backend, schema = workspace.backend, workspace.results_schema
     with ExitStack() as stack:
         with translated_errors("Starting the run"):
-            stack.enter_context(only_run(workspace))
+            results = stack.enter_context(only_run(workspace))
             # Before the lock goes, so that the next run does not clear the same tables.
             stack.callback(workspace.close)
-            migrate(backend, schema)
+            results.migrate()
             workspace.claim()
             run = Run(workspace, command, settings)
         try:

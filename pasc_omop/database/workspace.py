@@ -63,7 +63,10 @@ class Workspace:
         self.problems = [*self.cdm.problems.values(), *filter(None, [write_problem])]
 
     def _overlap(self) -> str | None:
-        if self.results_schema.lower() not in (self.cdm_schema.lower(), self.vocab_schema.lower()):
+        # By their full names, since a schema may be given with or without its catalog.
+        schemas = (self.results_schema, self.cdm_schema, self.vocab_schema)
+        written, *read = (self.backend.schema_name(schema).lower() for schema in schemas)
+        if written not in read:
             return None
         return (
             f"The results schema {self.results_schema!r} holds the CDM or its vocabulary, and "
@@ -158,14 +161,13 @@ class Workspace:
         tables = [self._made.pop(name) for name in names if name in self._made]
         if tables:
             with translated_errors("Dropping work tables"):
-                self.backend.execute(*(f"DROP TABLE IF EXISTS {table}" for table in tables))
+                self.backend.drop(*tables)
 
     def claim(self) -> None:
         """Work in the results schema, less what killed runs left there. Needs the run's lock."""
         self._work_schema = self.results_schema
         pattern = f"^{self.backend.settings.prefix}w[0-9a-f]{{12}}_"
-        left = self.backend.leftovers(self.results_schema, pattern)
-        self.backend.execute(*(f"DROP TABLE IF EXISTS {table}" for table in left))
+        self.backend.drop(*self.backend.leftovers(self.results_schema, pattern))
 
     def close(self) -> None:
         # On a dead connection the next run clears up.

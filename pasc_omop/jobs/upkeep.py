@@ -4,12 +4,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
-from pasc_omop.database import migrate as migrations
 from pasc_omop.database.engines import Address, connect
-from pasc_omop.database.engines.base import translated_errors
+from pasc_omop.database.engines.base import Results, translated_errors
 from pasc_omop.database.results import only_run
 from pasc_omop.database.settings import DatabaseSettings
-from pasc_omop.database.upkeep import result_tables
 from pasc_omop.database.workspace import Workspace
 from pasc_omop.errors import InputError
 
@@ -23,10 +21,10 @@ class Migrated:
 
 def migrate(db: Address, *, settings: DatabaseSettings | None = None) -> Migrated:
     """Create the result tables, or upgrade them with their rows. Newer ones are refused."""
-    with _results_schema(db, settings, "Migrating the result tables") as workspace:
-        before = result_tables(workspace).revision()
-        migrations.migrate(workspace.backend, workspace.results_schema)
-        return Migrated(before, result_tables(workspace).revision())
+    with _results_schema(db, settings, "Migrating the result tables") as (_, results):
+        before = results.revision()
+        results.migrate()
+        return Migrated(before, results.revision())
 
 
 def clean(
@@ -36,8 +34,7 @@ def clean(
 
     Work tables that a killed run left go too. With `dry_run` nothing is dropped.
     """
-    with _results_schema(db, settings, "Removing the result tables") as workspace:
-        results = result_tables(workspace)
+    with _results_schema(db, settings, "Removing the result tables") as (workspace, results):
         tables = results.own()
         if views := sorted(f"{view} reads {table}" for view, table in results.dependents(tables)):
             raise InputError(
@@ -53,10 +50,10 @@ def clean(
 @contextmanager
 def _results_schema(
     db: Address, settings: DatabaseSettings | None, doing: str
-) -> Iterator[Workspace]:
+) -> Iterator[tuple[Workspace, Results]]:
     with connect(db, settings or DatabaseSettings()) as backend:
         workspace = Workspace(backend)
         if workspace.write_problem:
             raise InputError(workspace.write_problem)
-        with translated_errors(doing), only_run(workspace):
-            yield workspace
+        with translated_errors(doing), only_run(workspace) as results:
+            yield workspace, results

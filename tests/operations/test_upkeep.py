@@ -3,7 +3,6 @@ import pytest
 import pasc_omop
 from pasc_omop import InputError
 from pasc_omop.database.engines import connect
-from pasc_omop.database.migrate import migrate
 from pasc_omop.database.results import COLUMNS
 from pasc_omop.jobs.runs import publishing
 from tests.support import sites
@@ -33,7 +32,7 @@ def run(job, site, dry_run=None, **settings):
 
 def at_the_first_revision(site):
     with connect(site.db, site.settings()) as backend:
-        migrate(backend, site.settings().results_schema, "0001")
+        backend.results(site.settings().results_schema).migrate("0001")
     for table, row in FIRST_ROWS.items():
         site.query(f"INSERT INTO {{results}}.pasc_{table} VALUES ({row})")
     return {table: site.result(table) for table in FIRST_ROWS}

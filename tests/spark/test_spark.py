@@ -17,7 +17,7 @@ import pasc_omop
 from pasc_omop import InputError, PascError
 from pasc_omop.database import migrate
 from pasc_omop.database.engines import spark_lock
-from pasc_omop.database.engines.spark_views import Layout
+from pasc_omop.database.migrate import Layout
 from pasc_omop.database.results import COLUMNS
 from pasc_omop.database.workspace import Workspace
 from pasc_omop.jobs.runs import publishing
@@ -202,10 +202,10 @@ class TestOneSession:
         assert members(small) == [(1, 2)]
 
     def test_older_results_are_upgraded_and_newer_ones_refused(self, small, monkeypatch):
-        newest = migrate._newest_layout()
+        newest = migrate.layout("head")
         older = {name: columns for name, columns in newest.tables.items() if name != "demand_class"}
         with monkeypatch.context() as patched:
-            patched.setattr(migrate, "_newest_layout", lambda: Layout("0001", older))
+            patched.setattr(migrate, "layout", lambda _: Layout("0001", older))
             publish(small, (1, cohort_row(1)))
         publish(small)
         assert members(small) == [(1, 1)]
@@ -218,7 +218,7 @@ class TestOneSession:
             publish(small)
 
     def test_rows_from_before_a_column_was_added_are_kept(self, small, monkeypatch):
-        newest, row = migrate._newest_layout(), "7, DATE '2020-01-01', DATE '2020-01-02', 0.5"
+        newest, row = migrate.layout("head"), "7, DATE '2020-01-01', DATE '2020-01-02', 0.5"
         older = {name: columns for name, columns in newest.tables.items() if name != "fold_model"}
         older["adult_score"] = pa.schema(list(older["adult_score"])[:-1])
 
@@ -229,7 +229,7 @@ class TestOneSession:
 
         columns = "person_id, window_start, window_end, score"
         with monkeypatch.context() as patched:
-            patched.setattr(migrate, "_newest_layout", lambda: Layout("0003", older))
+            patched.setattr(migrate, "layout", lambda _: Layout("0003", older))
             patched.setitem(COLUMNS, "adult_score", f"{columns}, trial")
             publish_score(row, columns)
         small.query("CREATE VIEW {results}.mine AS SELECT * FROM {results}.pasc_adult_score")

@@ -12,13 +12,15 @@ from pasc_omop.database.engines.duckdb import DuckDbBackend
 from pasc_omop.database.engines.postgresql import PostgresBackend
 from pasc_omop.database.engines.spark import SparkBackend
 from pasc_omop.database.engines.spark_session import Session, is_spark_address, spark_session
+from pasc_omop.database.engines.transactional import TransactionalBackend
 from pasc_omop.database.settings import DatabaseSettings
 from pasc_omop.errors import InputError
 
 #: A DuckDB file, a SQLAlchemy URL, a Spark address, or the caller's own engine or SparkSession.
 Address = str | os.PathLike[str] | sa.URL | sa.Engine | Session
 
-_BACKENDS = {"duckdb": DuckDbBackend, "postgresql": PostgresBackend}
+#: By the name that a URL starts with.
+_BACKENDS = {"duckdb": DuckDbBackend, "postgres": PostgresBackend, "postgresql": PostgresBackend}
 _FORMS = (
     "Give a DuckDB file, a URL such as postgresql://user:password@host:5432/database, or a Spark "
     "address such as sc://host:15002."
@@ -38,11 +40,10 @@ def connect(address: Address, settings: DatabaseSettings) -> Iterator[Backend]:
             engine = address
         else:
             engine = sa.create_engine(_url(address), poolclass=sa.NullPool)
-        if engine.name not in _BACKENDS:
-            raise InputError(f"pasc-omop does not run on {engine.name}. {_FORMS}")
+        backend_class = _backend_class(engine.name)
         with translated_errors("Connecting to the database", InputError):
             connection = stack.enter_context(engine.connect())
-            backend = _BACKENDS[engine.name](connection, settings)
+            backend = backend_class(connection, settings)
             if engine is not address:
                 stack.enter_context(backend.tuned())
         yield backend
@@ -58,6 +59,12 @@ def looks_like_a_url(address: str) -> bool:
     return is_spark_address(address) or any(sign in address for sign in ("://", "@", "="))
 
 
+def _backend_class(name: str) -> type[TransactionalBackend]:
+    if name not in _BACKENDS:
+        raise InputError(f"pasc-omop does not run on {name}. {_FORMS}")
+    return _BACKENDS[name]
+
+
 def _url(address: str | os.PathLike[str] | sa.URL) -> sa.URL:
     # No message here repeats the address: a malformed one may hold a password anywhere.
     url = address
@@ -65,19 +72,7 @@ def _url(address: str | os.PathLike[str] | sa.URL) -> sa.URL:
         url = url if Path(url[:255]).is_file() else _parse(url)
     if not isinstance(url, sa.URL):
         url = sa.URL.create("duckdb", database=os.fspath(url))
-    if url.get_backend_name() == "duckdb":
-        path = Path(url.database or "").expanduser().absolute()
-        if not path.is_file():
-            raise InputError(
-                f"There is no DuckDB file {path}. Make one with `pasc-omop load` or "
-                "`pasc-omop synth`, or give a database URL."
-            )
-        read_only = {} if os.access(path, os.W_OK) else {"access_mode": "read_only"}
-        return url.set(database=str(path)).update_query_dict(read_only)
-    if url.get_backend_name() not in ("postgres", "postgresql"):
-        raise InputError(f"pasc-omop does not run on {url.get_backend_name()}. {_FORMS}")
-    timeout = {"connect_timeout": url.query.get("connect_timeout", "20")}
-    return url.set(drivername="postgresql+psycopg", query={**url.query, **timeout})
+    return _backend_class(url.get_backend_name()).completed(url)
 
 
 def _parse(text: str) -> sa.URL:

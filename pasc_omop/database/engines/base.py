@@ -1,9 +1,9 @@
-"""What the product asks of an engine, and the part of it that SQLAlchemy does for all."""
+"""What the product asks of an engine: a `Backend`, and the `Results` that it keeps."""
 
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -13,6 +13,7 @@ import psycopg
 import pyarrow as pa
 import sqlalchemy as sa
 
+from pasc_omop.database.migrate import VERSION, refusing_newer, require_known
 from pasc_omop.database.settings import DatabaseSettings
 from pasc_omop.database.templates import Dialect
 from pasc_omop.errors import InputError, PascError
@@ -91,10 +92,6 @@ class Backend(ABC):
     maps_here: ClassVar[bool] = True
     settings: DatabaseSettings
 
-    def tuned(self) -> AbstractContextManager[None]:
-        """Set up a connection that is ours alone."""
-        return nullcontext()
-
     def has_session_tables(self) -> bool:
         """Say whether this account may make tables that are private to its session."""
         return True
@@ -109,6 +106,12 @@ class Backend(ABC):
         """Make the work table `table` from a SELECT."""
         self.execute(f"{self.dialect.macros['create_work_table'](table)} AS\n{select}")
 
+    def drop(self, *tables: str) -> None:
+        self.execute(*(f"DROP TABLE IF EXISTS {table}" for table in tables))
+
+    def first_row(self, select: str) -> tuple[Any, ...]:
+        return self.rows(select)[0]
+
     def list_columns(
         self, tables: Sequence[str], fetch: Callable[[str], pd.DataFrame]
     ) -> pd.DataFrame:
@@ -119,11 +122,10 @@ class Backend(ABC):
     def execute(self, *statements: str) -> None: ...
 
     @abstractmethod
-    def first_row(self, select: str) -> tuple[Any, ...]: ...
+    def rows(self, select: str) -> list[tuple[Any, ...]]: ...
 
     @abstractmethod
-    def publish(self, schema: str, changes: Sequence[Change]) -> None:
-        """Make all of `changes` to the result tables, or none."""
+    def results(self, schema: str) -> "Results": ...
 
     @abstractmethod
     def version(self) -> str: ...
@@ -133,6 +135,14 @@ class Backend(ABC):
 
     @abstractmethod
     def schemas(self) -> list[str]: ...
+
+    @abstractmethod
+    def tables(self, schema: str, pattern: str = "") -> list[str]:
+        """Return the tables in `schema` whose names start with the regular expression `pattern`."""
+
+    @abstractmethod
+    def column_names(self, schema: str, table: str) -> list[str]:
+        """Return a table's columns, or none if there is no such table."""
 
     @abstractmethod
     def write_problem(self, schema: str) -> str | None:
@@ -162,57 +172,59 @@ class Backend(ABC):
         """Make the work table `table` from `function` of each batch of `source`'s rows."""
 
 
-class TransactionalBackend(Backend):
-    """One SQLAlchemy connection. Each method is a transaction of its own."""
+class Results(ABC):
+    """The result tables of one schema and prefix. Whoever uses them must hold the run's lock."""
 
-    #: Run at the start of every transaction, and undone by its end.
-    preamble: ClassVar[tuple[str, ...]] = ()
+    def __init__(self, backend: Backend, schema: str) -> None:
+        self._backend, self._schema, self._prefix = backend, schema, backend.settings.prefix
 
-    def __init__(self, connection: sa.Connection, settings: DatabaseSettings) -> None:
-        # A caller's engine may be set to autocommit, under which publishing would not be atomic.
-        self._connection = connection.execution_options(isolation_level="READ COMMITTED")
-        self.settings = settings
+    def full_name(self, table: str) -> str:
+        return self._backend.qualified(self._schema, self._prefix + table)
 
-    @contextmanager
-    def transaction(self) -> Iterator[sa.Connection]:
-        with self._connection.begin():
-            for statement in self.preamble:
-                self._send(statement)
-            yield self._connection
+    def revision(self) -> str | None:
+        """Return the stored revision, if there is one. That of a newer release is refused."""
+        if not self._has(self._prefix + VERSION, {"version_num"}):
+            return None
+        select = f"SELECT MAX(version_num) FROM {self.full_name(VERSION)}"
+        revision: str | None = self._backend.first_row(select)[0]
+        if revision:
+            require_known(revision, self._schema)
+        return revision
 
-    def execute(self, *statements: str) -> None:
-        """Run all of `statements`, or none."""
-        with self.transaction():
-            for statement in statements:
-                self._send(statement)
+    def migrate(self, revision: str = "head") -> None:
+        """Create the result tables, or upgrade them with their rows."""
+        doing = "Preparing the result tables (another --prefix may help)"
+        with translated_errors(doing, InputError), refusing_newer(self._schema):
+            self._upgrade(revision)
 
-    def first_row(self, select: str) -> tuple[Any, ...]:
-        with self.transaction():
-            return tuple(self._send(select).one())
+    def under_any_prefix(self, table: str, columns: str) -> list[str]:
+        """Return the names of a result table that has `columns`, for each prefix in use."""
+        names = self._backend.tables(self._schema)
+        return sorted(
+            name
+            for name in names
+            if name.endswith(table)
+            and name.removesuffix(table) + VERSION in names
+            and self._has(name, set(columns.split(", ")))
+        )
 
-    def _send(self, statement: str) -> sa.CursorResult[Any]:
-        # As it is: the driver must not read a % in a name or a phrase as a placeholder.
-        options = {"no_parameters": True}
-        return self._connection.exec_driver_sql(statement, execution_options=options)
-
-    @property
-    def _driver(self) -> Any:
-        return self._connection.connection.driver_connection
-
-    def publish(self, schema: str, changes: Sequence[Change]) -> None:
-        statements = []
-        for change in changes:
-            # The table itself stays, and with it the grants and views that users have put on it.
-            table = self.qualified(schema, self.settings.prefix + change.table)
-            if change.cohort_id is not None:
-                statements += [
-                    f"DELETE FROM {table} WHERE cohort_definition_id = {change.cohort_id:d}"
-                ]
-            elif not change.adds:
-                statements += [f"DELETE FROM {table}"]
-            statements += [f"INSERT INTO {table} ({change.columns}) {change.rows}"]
-        self.execute(*statements)
+    def _has(self, name: str, columns: set[str]) -> bool:
+        return columns.issubset(self._backend.column_names(self._schema, name))
 
     @abstractmethod
-    def migration_schema(self, schema: str) -> str:
-        """Return `schema` as SQLAlchemy's DDL wants it."""
+    def _upgrade(self, revision: str) -> None: ...
+
+    @abstractmethod
+    def publish(self, changes: Sequence[Change]) -> None:
+        """Make all of `changes`, or none."""
+
+    @abstractmethod
+    def own(self) -> list[str]:
+        """Return the names of what the product made, in an order in which they can be dropped."""
+
+    @abstractmethod
+    def dependents(self, names: list[str]) -> list[tuple[str, str]]:
+        """Return each view of a user's that reads one of `names`, with that name."""
+
+    @abstractmethod
+    def drop(self, names: list[str]) -> None: ...

@@ -1,16 +1,20 @@
 """DuckDB, the embedded default. Work tables are temporary, so they die with the connection."""
 
+import os
 import threading
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import cached_property
+from pathlib import Path
 
 import pyarrow as pa
 import sqlalchemy as sa
 
-from pasc_omop.database.engines.base import BATCH_ROWS, BatchFunction, TransactionalBackend
+from pasc_omop.database.engines.base import BATCH_ROWS, BatchFunction
+from pasc_omop.database.engines.transactional import TransactionalBackend
 from pasc_omop.database.templates import DUCKDB
+from pasc_omop.errors import InputError
 
 # DuckDB's lock on the file keeps other processes out; these keep other threads out.
 _LOCKS: defaultdict[tuple[str, ...], threading.Lock] = defaultdict(threading.Lock)
@@ -18,6 +22,17 @@ _LOCKS: defaultdict[tuple[str, ...], threading.Lock] = defaultdict(threading.Loc
 
 class DuckDbBackend(TransactionalBackend):
     dialect = DUCKDB
+
+    @staticmethod
+    def completed(url: sa.URL) -> sa.URL:
+        path = Path(url.database or "").expanduser().absolute()
+        if not path.is_file():
+            raise InputError(
+                f"There is no DuckDB file {path}. Make one with `pasc-omop load` or "
+                "`pasc-omop synth`, or give a database URL."
+            )
+        read_only = {} if os.access(path, os.W_OK) else {"access_mode": "read_only"}
+        return url.set(database=str(path)).update_query_dict(read_only)
 
     @contextmanager
     def tuned(self) -> Iterator[None]:
@@ -51,11 +66,8 @@ class DuckDbBackend(TransactionalBackend):
         return str(self.first_row("SELECT CURRENT_SCHEMA()")[0])
 
     def schemas(self) -> list[str]:
-        (names,) = self.first_row(
-            "SELECT LIST(schema_name) FROM DUCKDB_SCHEMAS() "
-            "WHERE database_name = CURRENT_DATABASE()"
-        )
-        return list(names)
+        listed = "SELECT schema_name FROM DUCKDB_SCHEMAS() WHERE database_name = CURRENT_DATABASE()"
+        return [name for (name,) in self.rows(listed)]
 
     def write_problem(self, schema: str) -> str | None:
         if not self._catalog[2]:
@@ -79,9 +91,6 @@ class DuckDbBackend(TransactionalBackend):
                 lock.release()
 
     def migration_schema(self, schema: str) -> str:
-        # Importing this registers DuckDB with Alembic.
-        import duckdb_sqlalchemy.alembic_impl  # noqa: F401
-
         return self.schema_name(schema)
 
     def fetch(self, select: str) -> pa.Table:

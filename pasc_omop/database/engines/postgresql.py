@@ -11,7 +11,8 @@ import pyarrow as pa
 import pyarrow.csv
 import sqlalchemy as sa
 
-from pasc_omop.database.engines.base import BATCH_ROWS, BatchFunction, TransactionalBackend
+from pasc_omop.database.engines.base import BATCH_ROWS, BatchFunction
+from pasc_omop.database.engines.transactional import TransactionalBackend
 from pasc_omop.database.settings import DatabaseSettings
 from pasc_omop.database.templates import POSTGRESQL
 from pasc_omop.errors import InputError
@@ -75,6 +76,11 @@ class PostgresBackend(TransactionalBackend):
             )
         super().__init__(connection, settings)
 
+    @staticmethod
+    def completed(url: sa.URL) -> sa.URL:
+        query = {"connect_timeout": "20", **url.query}
+        return url.set(drivername="postgresql+psycopg", query=query)
+
     def version(self) -> str:
         return f"PostgreSQL {self.first_row('SHOW server_version')[0].split()[0]}"
 
@@ -82,7 +88,7 @@ class PostgresBackend(TransactionalBackend):
         return str(self.first_row("SELECT COALESCE(CURRENT_SCHEMA(), 'public')")[0])
 
     def schemas(self) -> list[str]:
-        return list(self.first_row("SELECT ARRAY_AGG(CAST(nspname AS TEXT)) FROM pg_namespace")[0])
+        return [name for (name,) in self.rows("SELECT nspname FROM pg_namespace")]
 
     def write_problem(self, schema: str) -> str | None:
         read_only, may_create = self.first_row(
@@ -108,13 +114,13 @@ class PostgresBackend(TransactionalBackend):
 
     def leftovers(self, schema: str, pattern: str) -> list[str]:
         literal = self.dialect.literal
-        (names,) = self.first_row(
-            "SELECT ARRAY_AGG(CAST(relname AS TEXT)) FROM pg_class "
+        found = self.rows(
+            "SELECT relname FROM pg_class "
             "INNER JOIN pg_namespace ON relnamespace = pg_namespace.oid "
             f"WHERE nspname = {literal(schema)} AND relname ~ {literal(pattern)} "
             "AND relkind = 'r' AND relpersistence = 'u' AND PG_HAS_ROLE(relowner, 'USAGE')"
         )
-        return [self.qualified(schema, name) for name in names or ()]
+        return [self.qualified(schema, name) for (name,) in found]
 
     @contextmanager
     def exclusive(self, schema: str, prefix: str) -> Iterator[bool]:
@@ -133,9 +139,6 @@ class PostgresBackend(TransactionalBackend):
         finally:
             with suppress(sa.exc.SQLAlchemyError):
                 self.execute(f"SELECT PG_ADVISORY_UNLOCK({key})")
-
-    def migration_schema(self, schema: str) -> str:
-        return schema
 
     def create(self, table: str, select: str) -> None:
         super().create(table, select)

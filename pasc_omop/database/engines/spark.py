@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 import pyarrow as pa
 
-from pasc_omop.database.engines.base import BATCH_ROWS, Backend, BatchFunction, Change, EngineError
+from pasc_omop.database.engines.base import BATCH_ROWS, Backend, BatchFunction, EngineError, Results
 from pasc_omop.database.engines.spark_errors import spark_errors
 from pasc_omop.database.engines.spark_lock import Lease
 from pasc_omop.database.engines.spark_views import ResultViews
@@ -34,19 +34,15 @@ class SparkBackend(Backend):
         self._session, self.settings = session, settings
         self._private: set[str] = set()
         self._leases: dict[str, Lease] = {}
-        self._views: dict[str, ResultViews] = {}
 
-    def rows(self, statement: str) -> list[tuple[Any, ...]]:
+    def rows(self, select: str) -> list[tuple[Any, ...]]:
         with spark_errors():
-            return [tuple(row) for row in self._session.sql(statement).collect()]
+            return [tuple(row) for row in self._session.sql(select).collect()]
 
     def execute(self, *statements: str) -> None:
         with spark_errors():
             for statement in statements:
                 self._session.sql(statement)
-
-    def first_row(self, select: str) -> tuple[Any, ...]:
-        return self.rows(select)[0]
 
     def fetch(self, select: str) -> pa.Table:
         with spark_errors():
@@ -78,7 +74,7 @@ class SparkBackend(Backend):
         return [catalog + dot + name for (name,) in self.rows(f"SHOW SCHEMAS IN {parent}")]
 
     def tables(self, schema: str, pattern: str = "") -> list[str]:
-        """Return the tables and views in `schema` whose names start with `pattern`."""
+        """Views count too, since the results are views."""
         try:
             listed = self.rows(f"SHOW TABLES IN {self.schema_name(schema)}")
         except EngineError as error:
@@ -108,18 +104,16 @@ class SparkBackend(Backend):
             types = self._session.table(table).dtypes
         return [(name, _STANDARD_TYPES.get(kind, kind), True) for name, kind in types]
 
-    def column_names(self, table: str) -> list[str]:
-        with spark_errors():
-            return list(self._session.table(table).columns)
+    def column_names(self, schema: str, table: str) -> list[str]:
+        try:
+            with spark_errors():
+                return list(self._session.table(self.qualified(schema, table)).columns)
+        except EngineError:
+            if table in self.tables(schema):
+                raise
+            return []
 
     def write_problem(self, schema: str) -> str | None:
-        cdm_schema = self.settings.cdm_schema or self.default_schema()
-        read = (cdm_schema, self.settings.vocab_schema or cdm_schema)
-        if self.schema_name(schema).lower() in (self.schema_name(name).lower() for name in read):
-            return (
-                f"The results schema {schema!r} is another name for that of the CDM or its "
-                "vocabulary, and pasc-omop never writes there. Name another with --results-schema."
-            )
         catalog, *_, name = self._parts(schema)
         if catalog == "spark_catalog" and not re.fullmatch(r"\w+", name, re.ASCII):
             return (
@@ -146,11 +140,8 @@ class SparkBackend(Backend):
         with self._leases[schema].held() as alone:
             yield alone
 
-    def views(self, schema: str) -> ResultViews:
-        return self._views.setdefault(schema, ResultViews(self, schema))
-
-    def publish(self, schema: str, changes: Sequence[Change]) -> None:
-        self.views(schema).publish(changes, self._leases[schema].confirm)
+    def results(self, schema: str) -> Results:
+        return ResultViews(self, schema, self._leases[schema])
 
     def create(self, table: str, select: str) -> None:
         if table not in self._private:

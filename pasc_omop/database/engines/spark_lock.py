@@ -10,12 +10,8 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from typing import TYPE_CHECKING
 
-from pasc_omop.database.engines.base import EngineError
-
-if TYPE_CHECKING:
-    from pasc_omop.database.engines.spark import SparkBackend
+from pasc_omop.database.engines.base import Backend, EngineError
 
 BEAT_SECONDS = 10.0
 #: A view that stays the same for this many beats is that of a killed run.
@@ -23,7 +19,7 @@ _MISSED_BEATS = 6
 
 
 class Lease:
-    def __init__(self, backend: "SparkBackend", schema: str) -> None:
+    def __init__(self, backend: Backend, schema: str) -> None:
         self._backend, self._schema = backend, schema
         self._stem = f"{backend.settings.prefix}lock_"
         self._name = self._stem + secrets.token_hex(6)

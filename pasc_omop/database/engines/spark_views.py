@@ -9,16 +9,14 @@ not do: it drops the view, then makes it.)
 import json
 import re
 import secrets
-from collections.abc import Callable, Container, Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from collections.abc import Container, Iterator, Sequence
 
 import pyarrow as pa
 
-from pasc_omop.database.engines.base import Change, EngineError
-
-if TYPE_CHECKING:
-    from pasc_omop.database.engines.spark import SparkBackend
+from pasc_omop.database import migrate
+from pasc_omop.database.engines.base import Backend, Change, EngineError, Results
+from pasc_omop.database.engines.spark_lock import Lease
+from pasc_omop.database.migrate import VERSION
 
 _TYPES = {
     pa.bool_(): "boolean",
@@ -29,18 +27,9 @@ _TYPES = {
     pa.timestamp("us"): "timestamp",
     pa.string(): "string",
 }
-_VERSION = "schema_version"
 
 #: The table with each result, or each cohort of it: {"run": {"": name}, "cohort": {"1": name}}.
 Stored = dict[str, dict[str, str]]
-
-
-@dataclass(frozen=True)
-class Layout:
-    """The result tables, without their prefix, as a revision leaves them."""
-
-    revision: str
-    tables: Mapping[str, pa.Schema]
 
 
 def _slot(column: pa.Field) -> str:
@@ -48,42 +37,38 @@ def _slot(column: pa.Field) -> str:
     return f"{column.name}_{_TYPES[column.type]}"
 
 
-class ResultViews:
-    """The results in one schema. Whoever changes them must hold the run's lock."""
+class ResultViews(Results):
+    def __init__(self, backend: Backend, schema: str, lease: Lease) -> None:
+        super().__init__(backend, schema)
+        self._lease, self._published = lease, self.full_name("published")
+        # Alembic cannot run on Spark, so the views copy the tables that it makes elsewhere.
+        self._layout = migrate.layout("head")
 
-    _layout: Layout
-
-    def __init__(self, backend: "SparkBackend", schema: str) -> None:
-        self._backend, self._schema, self._prefix = backend, schema, backend.settings.prefix
-        self._published = self._name("published")
-
-    def revision(self) -> str | None:
-        if not self._backend.tables(self._schema, f"{self._prefix}{_VERSION}$"):
-            return None
-        return str(self._backend.first_row(f"SELECT version_num FROM {self._name(_VERSION)}")[0])
-
-    def prepare(self, layout: Layout) -> None:
+    def _upgrade(self, revision: str) -> None:
         """Make the views that are missing or out of date, and drop tables that no longer count."""
-        self._layout, backend = layout, self._backend
+        self.revision()  # It refuses newer results.
+        backend = self._backend
+        self._layout = layout = migrate.layout(revision)
         present = {
             name.removeprefix(self._prefix) for name in backend.tables(self._schema, self._prefix)
         }
-        revision, stored = self._contents() if "published" in present else (None, {})
+        found, stored = self._contents() if "published" in present else (None, {})
         for table in sorted(present & layout.tables.keys()):
             # A table that has no rows yet may be one that a user made before this release did.
             if table not in stored and not self._is_ours(table):
                 raise EngineError(f"{self._prefix}{table} exists, and pasc-omop did not make it.")
-        if revision != layout.revision:
-            verb = "ALTER" if revision else "CREATE"
+        if found != layout.revision:
+            verb = "ALTER" if found else "CREATE"
             backend.execute(f"{verb} VIEW {self._published} AS\n{self._union(stored)}")
         for table, wanted in sorted(layout.tables.items()):
-            name, columns = self._name(table), ", ".join(f"{_slot(c)} AS {c.name}" for c in wanted)
+            name = self.full_name(table)
+            columns = ", ".join(f"{_slot(c)} AS {c.name}" for c in wanted)
             select = f"SELECT {columns} FROM {self._published} WHERE result = '{table}'"
             if table not in present:
                 marked = "TBLPROPERTIES ('pasc_omop' = 'result')"
                 backend.execute(f"CREATE VIEW {name} {marked} AS {select}")
             # On every run, since the one that upgraded `published` may have been killed here.
-            elif backend.column_names(name) != wanted.names:
+            elif backend.column_names(self._schema, self._prefix + table) != wanted.names:
                 backend.execute(f"ALTER VIEW {name} AS {select}")
         # Only now, so that a query that began before the last run published could finish.
         in_use = {name for parts in stored.values() for name in parts.values()}
@@ -93,30 +78,24 @@ class ResultViews:
         backend = self._backend
         for name in backend.tables(self._schema, f"{self._prefix}r[0-9a-f]{{12}}_"):
             if name not in but:
-                backend.execute(f"DROP TABLE IF EXISTS {backend.qualified(self._schema, name)}")
+                backend.drop(backend.qualified(self._schema, name))
 
     def own(self) -> list[str]:
-        """Return the product's views, in an order in which they can be dropped."""
         names = self._backend.tables(self._schema, self._prefix)
-        if (published := f"{self._prefix}published") not in names:
+        if not self.revision() or (published := f"{self._prefix}published") not in names:
             return []
         # By what they read, since another run's prefix may start with ours.
-        readers = {view for view, _ in self.readers([published])}
+        readers = {view for view, _ in self._readers([published])}
         short = sorted(name.removeprefix(self._prefix) for name in readers.intersection(names))
         # The version goes late, so that a killed `clean` can be run again.
-        short.sort(key=lambda name: name == _VERSION)
+        short.sort(key=lambda name: name == VERSION)
         return [*(self._prefix + name for name in short if self._is_ours(name)), published]
 
-    def under_any_prefix(self, table: str) -> list[str]:
-        """Return the views of one result, for each prefix that has been used in this schema."""
-        names = self._backend.tables(self._schema)
-        return sorted(
-            name
-            for name in names
-            if name.endswith(table) and f"{name.removesuffix(table)}published" in names
-        )
+    def dependents(self, names: list[str]) -> list[tuple[str, str]]:
+        found = self._readers(names)
+        return [(f"{self._schema}.{view}", table) for view, table in found if view not in names]
 
-    def readers(self, tables: Sequence[str]) -> Iterator[tuple[str, str]]:
+    def _readers(self, tables: Sequence[str]) -> Iterator[tuple[str, str]]:
         """Yield each view in this schema whose text names one of `tables`, with that table."""
         backend = self._backend
         for _, view, temporary, *_ in backend.rows(
@@ -130,14 +109,14 @@ class ResultViews:
                     if table != view and re.search(rf"\b{table}\b", text, re.IGNORECASE):
                         yield view, table
 
-    def drop(self, views: Sequence[str]) -> None:
-        """Drop `views`, and then every table of stored rows."""
-        names = (self._backend.qualified(self._schema, view) for view in views)
-        self._backend.execute(*(f"DROP VIEW {name}" for name in names))
+    def drop(self, names: list[str]) -> None:
+        """Drop these views, and then every table of stored rows."""
+        views = (self._backend.qualified(self._schema, name) for name in names)
+        self._backend.execute(*(f"DROP VIEW {view}" for view in views))
         self._drop_stored()
 
-    def publish(self, changes: Sequence[Change], confirm: Callable[[], None]) -> None:
-        """Write the changes, then show them all at once, unless `confirm` raises."""
+    def publish(self, changes: Sequence[Change]) -> None:
+        """Write the changes, then show them all at once, unless the lock has been lost."""
         backend, (_, stored) = self._backend, self._contents()
         for change in changes:
             parts = stored.setdefault(change.table, {})
@@ -155,25 +134,22 @@ class ResultViews:
                 parts.clear()
             parts[part] = f"{self._prefix}r{secrets.token_hex(6)}_{change.table}"
             backend.create(backend.qualified(self._schema, parts[part]), select)
-        confirm()
+        self._lease.confirm()
         backend.execute(f"ALTER VIEW {self._published} AS\n{self._union(stored)}")
 
-    def _name(self, table: str) -> str:
-        return self._backend.qualified(self._schema, self._prefix + table)
-
     def _is_ours(self, table: str) -> bool:
-        properties = self._backend.rows(f"SHOW TBLPROPERTIES {self._name(table)}")
+        properties = self._backend.rows(f"SHOW TBLPROPERTIES {self.full_name(table)}")
         return any(row[0] == "pasc_omop" for row in properties)
 
     def _contents(self) -> tuple[str, Stored]:
         revision, stored = self._backend.first_row(
-            f"SELECT version_num_string, stored FROM {self._published} WHERE result = '{_VERSION}'"
+            f"SELECT version_num_string, stored FROM {self._published} WHERE result = '{VERSION}'"
         )
         return revision, json.loads(stored)
 
     def _stored_values(self, table: str, name: str) -> dict[str, str]:
         """Return what a stored table gives for each slot: NULL for a column added since."""
-        held = self._backend.column_names(self._backend.qualified(self._schema, name))
+        held = self._backend.column_names(self._schema, name)
         return {_slot(c): c.name if c.name in held else "NULL" for c in self._layout.tables[table]}
 
     def _union(self, stored: Stored) -> str:
@@ -185,7 +161,7 @@ class ResultViews:
             f"CAST({own.get(slot, 'NULL')} AS {kind}) AS {slot}" for slot, kind in slots.items()
         )
         selects = [
-            f"SELECT '{_VERSION}' AS result, {literal(json.dumps(stored))} AS stored, "
+            f"SELECT '{VERSION}' AS result, {literal(json.dumps(stored))} AS stored, "
             + ", ".join(typed)
         ]
         for table, parts in stored.items():
