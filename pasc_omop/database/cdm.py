@@ -5,13 +5,11 @@ is; any other gets a sub-select that renames and casts, and one that is absent h
 """
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
-import pandas as pd
-
 from pasc_omop.database.cdm_fields import VOCABULARY_TABLES, cdm_fields
-from pasc_omop.database.engines.base import Backend, translated_errors
+from pasc_omop.database.engines.base import Backend, Column, translated_errors
 from pasc_omop.database.settings import DatabaseSettings
 from pasc_omop.database.templates import Dialect
 from pasc_omop.errors import InputError, did_you_mean
@@ -85,13 +83,8 @@ def schema_of(table: str, cdm_schema: str, vocab_schema: str) -> str:
     return vocab_schema if table in VOCABULARY_TABLES else cdm_schema
 
 
-def resolve(
-    columns: pd.DataFrame,
-    cdm_schema: str,
-    vocab_schema: str,
-    backend: Backend,
-) -> Cdm:
-    """Describe the CDM from `columns`, the rows of the dialect's columns.sql.
+def resolve(columns: list[Column], cdm_schema: str, vocab_schema: str, backend: Backend) -> Cdm:
+    """Describe the CDM from the `columns` of every table that has one of its names.
 
     The relation "person_site" gives each person_id its `site`, if there is a site column.
     """
@@ -100,25 +93,24 @@ def resolve(
     for table, read in _READ.items():
         required, wanted = required_columns(table), read.replace("|", "").split()
         schema = schema_of(table, cdm_schema, vocab_schema)
-        anywhere = columns[columns["table_name"].str.lower() == table]
-        found = anywhere[anywhere["table_schema"] == match_name(schema, anywhere["table_schema"])]
-        found = found[found["table_name"] == match_name(table, found["table_name"])]
-        found = found.set_index(found["column_name"].str.lower())
-        if found.empty:
+        anywhere = [column for column in columns if column.table.lower() == table]
+        found = _in_schema(anywhere, schema, table)
+        used = {name: column for name, column in found.items() if name in wanted}
+        if not found:
             cdm.absent.add(table)
             if table in _ESSENTIAL:
-                cdm.problems[table] = _not_found(table, schema, set(anywhere["table_schema"]))
-        elif missing := [name for name in required if name not in found.index]:
+                cdm.problems[table] = _not_found(table, schema, {c.schema for c in anywhere})
+        elif missing := [name for name in required if name not in found]:
             cdm.problems[table] = (
                 f"The table {table} lacks the column {', '.join(missing)}, which the CDM "
                 "requires. Add it, or give a view that has it."
             )
-        elif not found["readable"][found.index.isin(wanted)].all():
+        elif not all(column.readable for column in used.values()):
             cdm.problems[table] = (
                 f"This account may not read {schema}.{table}. Ask for USAGE on the schema and "
                 "SELECT on the table."
             )
-        elif unfit := _unfit_columns(table, found[found.index.isin(wanted)], backend):
+        elif unfit := _unfit_columns(table, used, backend):
             cdm.problems[table] = (
                 f"In {table}, some values of {', '.join(unfit)} do not fit the CDM's type, or are "
                 "ids that a float has rounded. Correct them, or load the files with "
@@ -148,14 +140,23 @@ def standard(settings: DatabaseSettings, dialect: Dialect) -> Cdm:
     return cdm
 
 
-def _name(found: pd.DataFrame, backend: Backend) -> str:
-    return backend.qualified(found["table_schema"].iloc[0], found["table_name"].iloc[0])
+def _in_schema(columns: list[Column], schema: str, table: str) -> dict[str, Column]:
+    """Return a table's columns by their lower-case names."""
+    actual_schema = match_name(schema, (column.schema for column in columns))
+    columns = [column for column in columns if column.schema == actual_schema]
+    actual_table = match_name(table, (column.table for column in columns))
+    return {column.name.lower(): column for column in columns if column.table == actual_table}
 
 
-def _unfit_columns(table: str, found: pd.DataFrame, backend: Backend) -> list[str]:
+def _name(found: Mapping[str, Column], backend: Backend) -> str:
+    first = next(iter(found.values()))
+    return backend.qualified(first.schema, first.table)
+
+
+def _unfit_columns(table: str, found: Mapping[str, Column], backend: Backend) -> list[str]:
     """Try each column that holds numbers or dates as text, or ids as floats. Most have none."""
     unfit = []
-    for column, actual, data_type in found[["column_name", "data_type"]].itertuples():
+    for column, (_, _, actual, data_type, _) in found.items():
         kind, value = cdm_fields()[table][column].kind, backend.dialect.quote(actual)
         if kind == "integer" and _TYPE_NAMES["float"].fullmatch(data_type.lower()):
             exact_below = 2**53 if data_type.lower().startswith("double") else 2**24
@@ -176,14 +177,16 @@ def _unfit_columns(table: str, found: pd.DataFrame, backend: Backend) -> list[st
     return unfit
 
 
-def _add_sites(cdm: Cdm, column: str, found: pd.DataFrame, name: str, dialect: Dialect) -> None:
-    if column.lower() not in found.index:
+def _add_sites(
+    cdm: Cdm, column: str, found: Mapping[str, Column], name: str, dialect: Dialect
+) -> None:
+    if column.lower() not in found:
         cdm.problems["person_site"] = (
-            f"The table person has no column {column!r}.{did_you_mean(column, found.index)} Give "
+            f"The table person has no column {column!r}.{did_you_mean(column, found)} Give "
             "--site-column one that names each person's hospital."
         )
         return
-    person, site = (dialect.quote(found["column_name"][c]) for c in ("person_id", column.lower()))
+    person, site = (dialect.quote(found[c].name) for c in ("person_id", column.lower()))
     cdm.relations["person_site"] = _sites(person, site, f"FROM {name}", dialect)
 
 
@@ -198,13 +201,14 @@ def _not_found(table: str, schema: str, elsewhere: set[str]) -> str:
     return f"The schema {schema!r} has no table {table}.{hint} Name its schema with {option}."
 
 
-def _select(table: str, wanted: list[str], found: pd.DataFrame, name: str, dialect: Dialect) -> str:
-    actual = dict(zip(found.index, found["column_name"], strict=True))
-    types = dict(zip(found.index, found["data_type"].str.lower(), strict=True))
+def _select(
+    table: str, wanted: list[str], found: Mapping[str, Column], name: str, dialect: Dialect
+) -> str:
     selected = []
     for column in wanted:
-        value = dialect.quote(actual[column]) if column in actual else "NULL"
-        if not _TYPE_NAMES[cdm_fields()[table][column].kind].fullmatch(types.get(column, "")):
+        value = dialect.quote(found[column].name) if column in found else "NULL"
+        data_type = found[column].data_type.lower() if column in found else ""
+        if not _TYPE_NAMES[cdm_fields()[table][column].kind].fullmatch(data_type):
             value = _cast(value, table, column, dialect)
         selected.append(column if value == dialect.quote(column) else f"{value} AS {column}")
     return name if selected == wanted else f"(SELECT {', '.join(selected)} FROM {name})"

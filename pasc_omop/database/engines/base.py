@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import duckdb
 import pandas as pd
@@ -38,6 +38,16 @@ class Change:
     rows: str
     cohort_id: int | None = None
     adds: bool = False
+
+
+class Column(NamedTuple):
+    """A row of a dialect's columns.sql."""
+
+    schema: str
+    table: str
+    name: str
+    data_type: str
+    readable: bool
 
 
 class DatabaseError(PascError):
@@ -114,9 +124,10 @@ class Backend(ABC):
 
     def list_columns(
         self, tables: Sequence[str], fetch: Callable[[str], pd.DataFrame]
-    ) -> pd.DataFrame:
+    ) -> list[Column]:
         """Describe the columns of whatever has one of these names. `fetch` runs a template."""
-        return fetch(f"dialects/{self.dialect.name}/columns")
+        found = fetch(f"dialects/{self.dialect.name}/columns")
+        return [Column(*row) for row in found.itertuples(index=False)]
 
     @abstractmethod
     def execute(self, *statements: str) -> None: ...

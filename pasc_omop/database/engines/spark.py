@@ -2,15 +2,21 @@
 
 import re
 import secrets
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
-import pandas as pd
 import pyarrow as pa
 
-from pasc_omop.database.engines.base import BATCH_ROWS, Backend, BatchFunction, EngineError, Results
+from pasc_omop.database.engines.base import (
+    BATCH_ROWS,
+    Backend,
+    BatchFunction,
+    Column,
+    EngineError,
+    Results,
+)
 from pasc_omop.database.engines.spark_errors import spark_errors
 from pasc_omop.database.engines.spark_lock import Lease
 from pasc_omop.database.engines.spark_views import ResultViews
@@ -21,7 +27,6 @@ if TYPE_CHECKING:
     from pyspark.sql import DataFrame, SparkSession
 
 _STANDARD_TYPES = {"int": "integer", "string": "text"}
-_COLUMNS = ["table_schema", "table_name", "column_name", "data_type", "readable"]
 
 
 class SparkBackend(Backend):
@@ -83,19 +88,16 @@ class SparkBackend(Backend):
             return []
         return [name for _, name, temporary in listed if not temporary and re.match(pattern, name)]
 
-    def list_columns(
-        self, tables: Sequence[str], fetch: Callable[[str], pd.DataFrame]
-    ) -> pd.DataFrame:
+    def list_columns(self, tables: Sequence[str], fetch: object) -> list[Column]:
         # Spark has no information_schema, so only the schemas that were named are searched.
         cdm_schema = self.settings.cdm_schema or self.default_schema()
-        found = [
-            (schema, table, *column)
+        return [
+            Column(schema, table, *column)
             for schema in {cdm_schema, self.settings.vocab_schema or cdm_schema}
             for table in self.tables(schema)
             if table.lower() in tables
             for column in self._columns(self.qualified(schema, table))
         ]
-        return pd.DataFrame(found, columns=_COLUMNS, dtype=object)
 
     def _columns(self, table: str) -> list[tuple[str, str, bool]]:
         # A session remembers a table's files, and would miss last night's load.
