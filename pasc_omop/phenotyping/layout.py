@@ -63,10 +63,11 @@ class Scorer(Generic[AnyLayout]):
         self, vectors: pa.Table
     ) -> Iterator[tuple[Integers, AnyLayout, "Booster", Features]]:
         """Yield the positions of one fold's vectors, their model, and their inputs to it."""
-        matrix, fold = self.packed.unpack(vectors), np.asarray(vectors["fold"])
+        fold = np.asarray(vectors["fold"])
         for number in np.unique(fold):
             (layout, booster), rows = self.models[number], np.flatnonzero(fold == number)
-            yield rows, layout, booster, self.packed.select(matrix[rows], layout)
+            matrix = self.packed.unpack(vectors.take(rows))
+            yield rows, layout, booster, self.packed.select(matrix, layout)
 
     def probabilities(self, vectors: pa.Table) -> Floats:
         """Return (vectors, classes)."""

@@ -304,8 +304,8 @@ def test_site_entry_month_and_test_count_are_features_only_when_asked_for(tmp_pa
     manifest = load_model(tmp_path / "model", PediatricManifest).manifest
     assert manifest.sites == ["A", "B"]
     optional = {"entry_month", "site_0", "site_1", "tests_0"}
-    assert optional <= set(manifest.columns())
-    assert optional.isdisjoint(load_model(taught[2], PediatricManifest).manifest.columns())
+    assert optional <= set(manifest.layout.columns)
+    assert optional.isdisjoint(load_model(taught[2], PediatricManifest).manifest.layout.columns)
 
 
 @pytest.mark.parametrize(
