@@ -5,7 +5,7 @@ is; any other gets a sub-select that renames and casts, and one that is absent h
 """
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from pasc_omop.database.cdm_fields import VOCABULARY_TABLES, cdm_fields
@@ -53,6 +53,9 @@ _TYPE_NAMES = {
     "text": re.compile("text|varchar|character varying"),
 }
 
+#: A table's columns by their lower-case names.
+_Found = dict[str, Column]
+
 
 @dataclass
 class Cdm:
@@ -63,9 +66,6 @@ class Cdm:
     absent: set[str] = field(default_factory=set)
     #: What stops every study. A table with a problem reads as empty, so `check` can go on.
     problems: dict[str, str] = field(default_factory=dict)
-
-    def relation(self, table: str) -> str:
-        return self.relations[table]
 
 
 def required_columns(table: str) -> list[str]:
@@ -127,33 +127,31 @@ def resolve(columns: list[Column], cdm_schema: str, vocab_schema: str, backend: 
     return cdm
 
 
-def standard(settings: DatabaseSettings, dialect: Dialect) -> Cdm:
-    """Describe, without a connection, a CDM that has every table under the standard's own names."""
-    cdm = Cdm({"person_site": _sites("NULL", "NULL", "WHERE FALSE", dialect)})
-    cdm_schema = settings.cdm_schema or ""
-    for table in TABLES:
+def standard(table: str, settings: DatabaseSettings, dialect: Dialect) -> str:
+    """Return a relation, without a connection, in a CDM that keeps to the standard's own names."""
+    if table != "person_site":
+        cdm_schema = settings.cdm_schema or ""
         schema = schema_of(table, cdm_schema, settings.vocab_schema or cdm_schema)
-        cdm.relations[table] = dialect.qualified(schema, table) if schema else table
-    if settings.site_column:
-        column, source = dialect.quote(settings.site_column), f"FROM {cdm.relation('person')}"
-        cdm.relations["person_site"] = _sites("person_id", column, source, dialect)
-    return cdm
+        return dialect.qualified(schema, table) if schema else table
+    if not settings.site_column:
+        return _sites("NULL", "NULL", "WHERE FALSE", dialect)
+    source = f"FROM {standard('person', settings, dialect)}"
+    return _sites("person_id", dialect.quote(settings.site_column), source, dialect)
 
 
-def _in_schema(columns: list[Column], schema: str, table: str) -> dict[str, Column]:
-    """Return a table's columns by their lower-case names."""
+def _in_schema(columns: list[Column], schema: str, table: str) -> _Found:
     actual_schema = match_name(schema, (column.schema for column in columns))
     columns = [column for column in columns if column.schema == actual_schema]
     actual_table = match_name(table, (column.table for column in columns))
     return {column.name.lower(): column for column in columns if column.table == actual_table}
 
 
-def _name(found: Mapping[str, Column], backend: Backend) -> str:
+def _name(found: _Found, backend: Backend) -> str:
     first = next(iter(found.values()))
     return backend.qualified(first.schema, first.table)
 
 
-def _unfit_columns(table: str, found: Mapping[str, Column], backend: Backend) -> list[str]:
+def _unfit_columns(table: str, found: _Found, backend: Backend) -> list[str]:
     """Try each column that holds numbers or dates as text, or ids as floats. Most have none."""
     unfit = []
     for column, (_, _, actual, data_type, _) in found.items():
@@ -177,9 +175,7 @@ def _unfit_columns(table: str, found: Mapping[str, Column], backend: Backend) ->
     return unfit
 
 
-def _add_sites(
-    cdm: Cdm, column: str, found: Mapping[str, Column], name: str, dialect: Dialect
-) -> None:
+def _add_sites(cdm: Cdm, column: str, found: _Found, name: str, dialect: Dialect) -> None:
     if column.lower() not in found:
         cdm.problems["person_site"] = (
             f"The table person has no column {column!r}.{did_you_mean(column, found)} Give "
@@ -201,9 +197,7 @@ def _not_found(table: str, schema: str, elsewhere: set[str]) -> str:
     return f"The schema {schema!r} has no table {table}.{hint} Name its schema with {option}."
 
 
-def _select(
-    table: str, wanted: list[str], found: Mapping[str, Column], name: str, dialect: Dialect
-) -> str:
+def _select(table: str, wanted: list[str], found: _Found, name: str, dialect: Dialect) -> str:
     selected = []
     for column in wanted:
         value = dialect.quote(found[column].name) if column in found else "NULL"

@@ -11,7 +11,6 @@ import pyarrow as pa
 import sqlalchemy as sa
 from alembic import command
 from alembic.config import Config
-from alembic.script import ScriptDirectory
 from alembic.util import CommandError
 
 from pasc_omop.database.resources import resource_folder
@@ -30,14 +29,10 @@ class Layout:
 
 
 def upgrade(connection: sa.Connection, schema: str, prefix: str, revision: str) -> None:
-    config = _config()
+    config = Config()
+    config.set_main_option("script_location", str(resource_folder("migrations")).replace("%", "%%"))
     config.attributes.update(connection=connection, schema=schema, prefix=prefix)
     command.upgrade(config, revision)
-
-
-def require_known(revision: str, schema: str) -> None:
-    with refusing_newer(schema):
-        ScriptDirectory.from_config(_config()).get_revision(revision)
 
 
 @contextmanager
@@ -64,9 +59,3 @@ def layout(revision: str) -> Layout:
         }
     reached = tables[VERSION]["version_num"][0].as_py()
     return Layout(reached, {name: rows.schema for name, rows in tables.items()})
-
-
-def _config() -> Config:
-    config = Config()
-    config.set_main_option("script_location", str(resource_folder("migrations")).replace("%", "%%"))
-    return config

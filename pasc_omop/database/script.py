@@ -32,7 +32,7 @@ class Script:
         self._dialect, self._settings, self._given = dialect, settings, list(given)
         self._templates = Templates(
             dialect,
-            cdm=cdm.standard(settings, dialect).relation,
+            cdm=lambda table: cdm.standard(table, settings, dialect),
             work=self._table,
             cdm_tables=cdm.TABLES,
         )

@@ -74,7 +74,7 @@ class Workspace:
         )
 
     def _relation(self, table: str) -> str:
-        return self.cdm.relation(table)
+        return self.cdm.relations[table]
 
     def table(self, name: str) -> Name:
         """Return the SQL name of a work table that this run has made."""

@@ -120,7 +120,7 @@ class Member:
         is_open: Callable[[str], bool],
     ) -> int:
         """Answer the open round, put back any answer that is missing, and count the rounds."""
-        last = self.folder.open_round()
+        last, signer = self.folder.open_round(), roster.each("signing_key")[self.name]
         for number in range(1, last + 1):
             kept, sent = self._kept(number), self.folder.answer_path(number, self.name)
             if number in self._restored and sent.exists():
@@ -131,9 +131,7 @@ class Member:
             request = self.folder.request(number, roster)
             if not kept.exists():
                 self._keep(kept, self._answer(request, roster, respond, is_open))
-            elif read_message(kept, _START_AGAIN, signer=self._signer(roster)).header.follows != (
-                request.digest
-            ):
+            elif read_message(kept, _START_AGAIN, signer=signer).header.follows != request.digest:
                 raise InputError(
                     f"{request.path} has changed since this site answered it, and a round is "
                     "answered once. Restore it, or start a new study."
@@ -179,9 +177,6 @@ class Member:
     @property
     def _sender(self) -> dict[str, Any]:
         return {"plan": self.folder.plan.digest, "site": self.name}
-
-    def _signer(self, roster: Roster) -> str:
-        return str(roster.each("signing_key")[self.name])
 
     def _kept(self, number: int) -> Path:
         return self._joining.with_name(f"round-{number:04d}.msg")

@@ -14,7 +14,7 @@ from cryptography.exceptions import InvalidSignature
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
 from cryptography.hazmat.primitives.ciphers.aead import AESSIV
 from numpy.typing import NDArray
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field
 
 from pasc_omop.errors import InputError
 from pasc_omop.files import MEGABYTE, read_bytes
@@ -175,7 +175,7 @@ def read_message(
         raise
     except InputError as error:
         raise MessageError(f"{error} {remedy}") from None
-    except (ValueError, ValidationError):
+    except ValueError:
         raise refusal("is incomplete, or is no message") from None
 
     faults = {

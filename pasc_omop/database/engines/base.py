@@ -13,7 +13,7 @@ import psycopg
 import pyarrow as pa
 import sqlalchemy as sa
 
-from pasc_omop.database.migrate import VERSION, refusing_newer, require_known
+from pasc_omop.database.migrate import VERSION, layout, refusing_newer
 from pasc_omop.database.settings import DatabaseSettings
 from pasc_omop.database.templates import Dialect
 from pasc_omop.errors import InputError, PascError
@@ -197,10 +197,9 @@ class Results(ABC):
         if not self._has(self._prefix + VERSION, {"version_num"}):
             return None
         select = f"SELECT MAX(version_num) FROM {self.full_name(VERSION)}"
-        revision: str | None = self._backend.first_row(select)[0]
-        if revision:
-            require_known(revision, self._schema)
-        return revision
+        (stored,) = self._backend.first_row(select)
+        with refusing_newer(self._schema):
+            return layout(stored).revision if stored else None
 
     def migrate(self, revision: str = "head") -> None:
         """Create the result tables, or upgrade them with their rows."""
