@@ -1,4 +1,5 @@
 import gzip
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -116,14 +117,16 @@ def public(reference_data, tmp_path):
     return unpacked("chronic_cluster_master.csv"), unpacked("ccsr_dx_long.csv")
 
 
-def test_the_shipped_conditions_hold_most_of_pedsnets_codes(public):
+def test_the_shipped_conditions_hold_as_many_of_pedsnets_codes_as_the_manual_says(public):
     pedsnet, every = (
         {code for codes in table.entries.values() for code in codes} for table in public
     )
     is_chronic = holds(shipped_groups("chronic_conditions"))
+    manual = " ".join((Path(__file__).parents[2] / "docs" / "demand.md").read_text().split())
     assert (len(public[0].names), len(pedsnet)) == (205, 13_902)
-    assert np.mean([is_chronic(code) for code in pedsnet]) == pytest.approx(0.878, abs=0.001)
-    assert sum(map(is_chronic, every - pedsnet)) == 5989
+    assert f"take in {np.mean([is_chronic(code) for code in pedsnet]):.1%} of" in manual
+    others = every - pedsnet
+    assert f"{sum(map(is_chronic, others)):,} of the {len(others):,} other codes" in manual
 
 
 def test_shipped_and_simulated_codes_are_real_and_no_control_is_chronic(public):

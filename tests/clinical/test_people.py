@@ -4,7 +4,7 @@ from datetime import datetime
 import jinja2
 
 from pasc_omop.database.resources import resource_folder
-from pasc_omop.database.templates import DUCKDB, POSTGRESQL
+from pasc_omop.database.templates import DIALECTS, DUCKDB
 from tests.support.cdm import MALE, Cdm, day
 from tests.support.sites import rows
 
@@ -62,4 +62,5 @@ def test_the_seeded_hash_is_the_md5_of_seed_and_id_on_every_engine(install):
 
 
 def test_every_dialect_defines_the_same_macros():
-    assert DUCKDB.macros.keys() == POSTGRESQL.macros.keys()
+    for dialect in DIALECTS.values():
+        assert dialect.macros.keys() == DUCKDB.macros.keys(), dialect.name

@@ -70,12 +70,20 @@ def test_a_share_comes_from_the_rounded_counts_and_its_interval_allows_for_that(
     assert shares(11, part=3, whole=49).row["share"] is None
 
 
-def test_the_paired_interval_is_walds():
-    first, later = np.repeat([[1, 1], [1, 0], [0, 1], [0, 0]], [794, 150, 86, 570], axis=0).T
-    counts = shares(1, part=first.sum(), whole=1600, later=later.sum(), both=794)
-    row = with_paired_difference(counts, "d", "part", "later", both="both", whole="whole").row
-    expected = np.mean(first - later), 1.96 * np.std(first - later) / 40
-    assert (row["d"], row["d_upper"] - row["d"]) == pytest.approx(expected, abs=1e-5)
+@pytest.mark.parametrize(("least", "most_covered"), [(1, 0.96), (11, 0.97)])
+def test_the_paired_interval_covers_the_true_difference_95_times_in_100(least, most_covered):
+    """The two shares overlap so much that an interval for independent ones would always cover."""
+    drawn = np.random.default_rng(0).multinomial(1600, [0.5, 0.09, 0.05, 0.36], size=4000)
+    both, first_only, later_only, _ = drawn.T
+    counts = pd.DataFrame(
+        {"first": both + first_only, "later": both + later_only, "both": both, "whole": 1600}
+    )
+    released = Gate(least).release(Declaration("n", counts=tuple(counts)), counts)
+    found = with_paired_difference(
+        released, "d", "first", "later", both="both", whole="whole"
+    ).frame
+    assert found["d"].mean() == pytest.approx(0.04, abs=0.001)
+    assert 0.94 < ((found["d_lower"] < 0.04) & (found["d_upper"] > 0.04)).mean() < most_covered
 
 
 def test_every_count_in_a_real_report_has_passed_the_gate(trained):
