@@ -1,13 +1,16 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint benchmark
+.PHONY: demo test test-quick lint benchmark
 
 demo: .venv/installed
 	$(BIN)/pasc-omop demo --out demo
 
 test: lint
 	$(BIN)/pytest -n 2 --dist loadfile
+
+test-quick: .venv/installed-dev
+	$(BIN)/pytest -n 2 --dist loadfile -m "not slow" --durations=5
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

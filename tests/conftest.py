@@ -1,4 +1,7 @@
+"""The fixtures that all tests share, and the one place that says which tests are slow."""
+
 import os
+from fnmatch import fnmatch
 from functools import partial
 from pathlib import Path
 
@@ -6,12 +9,75 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 import pasc_omop
+from pasc_omop.cli.startup import tune_interpreter
+from pasc_omop.methods.threads import small_matrices
 from tests.support import postgres, sites
+from tests.support.needs import lacking
+
+#: A server, simulated hospitals or other people's data, used directly or through another fixture.
+SLOW_FIXTURES = {"server", "hospitals", "childrens_hospitals", "reference_data"}
+#: Patterns for the start of a test's id, below tests/.
+SLOW_TESTS = (
+    # They start Java, Chromium or other processes.
+    "spark/",
+    "commands/",
+    "operations/",
+    "test_docs.py::test_a_pages_examples_run",
+    "network/test_site_options.py",
+    "database/test_connecting.py",
+    "database/test_publishing.py",
+    # They run whole studies.
+    "released/",
+    "*/test_*_study.py",
+    "*/test_study_in_a_folder.py",
+    "*/test_training.py",
+    "*/test_against_the_truth.py",
+    "*/test_*_recording.py",
+    "*/test_*_scenarios.py",
+    "database/test_fold_models.py",
+    "test_simulator.py",
+    # Each takes about two seconds or more.
+    "adult/test_features_against_python.py",
+    "*::test_the_prevalence_is_unbiased",
+    "*::test_a_wide_",
+    "*::test_rounds_and_messages_stay_within",
+    "*::test_one_null_data_set_in_twenty",
+    "*::test_a_row_that_cannot_be_read",
+    "*::test_a_kill_at_every_write",
+    "*::test_a_sites_own_least_count",
+    "*::test_the_report_gives_no_exact_total",
+    "*::test_a_few_events_are_moved",
+    "*::test_tiny_networks_never_crash",
+    "*::test_classes_are_published_only_where",
+    "*::test_sites_are_told_when_the_data",
+    "*::test_a_damaged_request_is_refused",
+    "*::test_the_coordinators_key_is_private",
+    "*::test_too_few_sites_for_masks",
+    "*::test_a_cohort_that_one_site_alone_has",
+    "*::test_a_site_stricter_than_its_study",
+)
+
+tune_interpreter()
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=HealthCheck
 )
 settings.load_profile("seeded")
+
+
+# First, so that -m sees the marks.
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        listed = any(fnmatch(item.nodeid, f"tests/{start}*") for start in SLOW_TESTS)
+        if listed or SLOW_FIXTURES.intersection(item.fixturenames):
+            item.add_marker(pytest.mark.slow)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _no_spinning_threads():
+    with small_matrices():
+        yield
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -25,20 +91,22 @@ def _keys_kept_apart(tmp_path_factory):
 @pytest.fixture(scope="session")
 def reference_data():
     if not (folder := os.environ.get("PASC_OMOP_REFERENCE_DATA")):
-        pytest.skip("PASC_OMOP_REFERENCE_DATA does not name the folder of reference data")
+        lacking(
+            "PASC_OMOP_REFERENCE_DATA does not name the folder of reference data",
+            ci_has_it=(Path(__file__).parents[2] / "shared").is_dir(),
+        )
     return Path(folder)
 
 
 @pytest.fixture(scope="session")
 def server():
     if not (binaries := postgres.find_binaries()):
-        missing = "PostgreSQL's initdb is not installed"
-        pytest.fail(missing) if os.environ.get("CI") else pytest.skip(missing)
+        lacking("PostgreSQL's initdb is not installed")
     with postgres.running_server(binaries) as running:
         yield running
 
 
-@pytest.fixture(params=["duckdb", "postgresql"])
+@pytest.fixture(params=["duckdb", pytest.param("postgresql", marks=pytest.mark.slow)])
 def install(request, tmp_path):
     """Install a CDM on each engine in turn. On PostgreSQL the account can only read it."""
     running = request.getfixturevalue("server") if request.param == "postgresql" else None

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from itertools import count
 from threading import Timer
 
-import pytest
+from tests.support.needs import lacking
 
 PHONE_WIDTH = 360
 _PATIENCE_SECONDS = 300
@@ -25,8 +25,7 @@ _OVERFLOW = """
 @contextmanager
 def chromium(profile):
     if not (program := shutil.which("chromium") or shutil.which("chromium-browser")):
-        missing = "Chromium is not installed"
-        pytest.fail(missing) if os.environ.get("CI") else pytest.skip(missing)
+        lacking("Chromium is not installed")
     flags = [f"--{flag}" for flag in _FLAGS.split()] + ["--no-sandbox"] * (os.geteuid() == 0)
     # Chromium reads descriptor 3 and writes to 4.
     piped = ["sh", "-c", 'exec "$@" 3<&0 4>&1 </dev/null >/dev/null', "sh", program, *flags]

@@ -25,6 +25,7 @@ from tests.support import fold_models, sites, spark
 from tests.support.cdm import COVID, Cdm, day
 from tests.support.command import pasc_omop as command
 from tests.support.comparing import assert_equal_reports, assert_equal_results
+from tests.support.needs import lacking
 from tests.support.spark import cohort_row, members, publish
 
 AWKWARD = "it's \\' `a` \"b\" ${java.home} $\\{ \\u0041 \\% %s {x} <b>\n=1 é \\"
@@ -33,8 +34,8 @@ PORT = spark.free_port()
 
 @pytest.fixture(scope="module", autouse=True)
 def _can_run():
-    if lacking := spark.missing():
-        pytest.fail(lacking) if os.environ.get("CI") else pytest.skip(lacking)
+    if reason := spark.missing():
+        lacking(reason)
 
 
 @pytest.fixture(scope="class")

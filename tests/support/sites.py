@@ -65,7 +65,7 @@ def install(source, folder, server=None, *, then=(), results=None):
         with duckdb.connect(path) as connection:
             for statement in then:
                 connection.execute(statement)
-    if server is None:
+    if not server:
         return Installed(str(path), {"results_schema": results} if results else {})
     names = f"cdm_{tag}", f"vocab_{tag}", results or f"results_{tag}"
     server.copy_from_duckdb(path, *names)
