@@ -17,6 +17,7 @@ PAPER = {
     "unlabelled_windows": "any",
     "unlabelled_per_labelled": 1,
     "drop_new_concepts": False,
+    "repeat_days": 0,
     "flag": "highest_score",
 }
 AUROCS = ("auroc_person", "auroc_window", "auroc_window_with_visit")

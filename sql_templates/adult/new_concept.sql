@@ -18,10 +18,24 @@ WITH used AS (
 
 total AS (
     SELECT {{ as_double("SUM(earlier)") }} AS earlier, {{ as_double("SUM(later)") }} AS later FROM used
+),
+
+-- The concepts that are common enough to be found new. Each is given two more earlier rows, so
+-- that a rare one is not taken for new by chance.
+judged AS (
+    SELECT
+        used.target_concept_id AS concept_id,
+        used.later * total.earlier > {{ rise }} * (used.earlier + 2) * total.later AS is_new
+    FROM used
+    CROSS JOIN total
+    WHERE used.later * total.earlier > {{ rise }} * 2 * total.later
 )
 
-SELECT used.target_concept_id AS concept_id
-FROM used
-CROSS JOIN total
--- Two more earlier rows, so that a rare concept is not taken for new by chance.
-WHERE {{ drop_new_concepts }} AND used.later * total.earlier > {{ rise }} * (used.earlier + 2) * total.later
+SELECT concept_id
+FROM judged
+WHERE
+    {{ drop_new_concepts }}
+    AND is_new
+    -- Where many concepts seem new, it is the history that is incomplete.
+    AND (SELECT COUNT(*) FROM judged WHERE is_new)
+    <= GREATEST({{ surely_few }}, (SELECT COUNT(*) FROM judged) * {{ most_new }})

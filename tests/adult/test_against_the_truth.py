@@ -85,3 +85,52 @@ def test_where_nobody_is_ill_the_estimates_say_so(network, tmp_path):
     truth.execute(hospital, truth.without_codes())
     summary = pasc_omop.adult_score(hospital.db, model=network[1]).summary
     assert summary["corrected_prevalence_interval"][0] == summary["ppv_uncoded_interval"][0] == 0
+
+
+EARLY = {
+    "condition_occurrence": "condition_start_date",
+    "observation": "observation_date",
+    "visit_occurrence": "visit_start_date",
+}
+THIN_HISTORIES = {
+    "a few people's, and empty": [
+        *(f"DELETE FROM {table} WHERE {date} < '2020-01-01'" for table, date in EARLY.items()),
+        "UPDATE observation_period SET observation_period_start_date = '2020-01-01' "
+        "WHERE observation_period_start_date < '2020-01-01' AND person_id % 30 <> 0",
+    ],
+    "a converted problem list": [
+        f"DELETE FROM {table} WHERE {date} < '2020-01-01'"
+        + (" AND condition_concept_id NOT IN (320128, 432867, 201826, 433736)" if n == 0 else "")
+        for n, (table, date) in enumerate(EARLY.items())
+    ],
+}
+
+
+@pytest.mark.parametrize("history", THIN_HISTORIES)
+def test_a_thin_history_neither_flags_everyone_nor_takes_the_symptoms_away(
+    hospitals, trained, tmp_path, history
+):
+    hospital = copied(hospitals[0], tmp_path, *THIN_HISTORIES[history])
+    result = pasc_omop.adult_train(hospital.db, model=tmp_path / "model")
+    assert result.probable < 1.5 * trained[1].probable
+    assert result.summary["auroc_person"] == pytest.approx(
+        trained[1].summary["auroc_person"], abs=0.03
+    )
+    assert "not used as controls" in " ".join(result.summary["cautions"])
+
+
+def test_a_diagnosis_that_is_copied_for_months_moves_no_estimate(hospitals, model, tmp_path):
+    monthly = (
+        "INSERT INTO condition_occurrence SELECT event.* REPLACE "
+        "(condition_start_date + 30 * month::INT AS condition_start_date) "
+        "FROM condition_occurrence AS event, RANGE(1, 7) AS months (month) "
+        "WHERE condition_source_value = 'U07.1' AND condition_start_date < '2022-12-01'"
+    )
+    clean, repeated = (
+        pasc_omop.adult_score(copied(hospitals[0], tmp_path, *then).db, model=model).summary
+        for then in ([], [monthly])
+    )
+    assert repeated["ppv_uncoded"] == pytest.approx(clean["ppv_uncoded"], abs=0.05)
+    assert repeated["corrected_prevalence"] == pytest.approx(
+        clean["corrected_prevalence"], abs=0.02
+    )

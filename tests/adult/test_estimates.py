@@ -84,3 +84,9 @@ def test_the_ppvs_limits_are_that_none_and_that_many_of_the_false_flags_have_a_c
 def test_as_many_flags_in_history_as_now_are_all_false():
     assert ppv(440, 440, 440, 0).estimate == 0
     assert ppv(440, 440, 5, 0) is None
+
+
+def test_a_handful_of_coded_people_is_no_worse_than_none():
+    counts = drawn(np.random.default_rng(0), coded_share=0.02)
+    assert estimates.detection(counts).people == 22
+    assert estimates.corrected_prevalence(counts, None).measured_at == "nowhere"

@@ -1,6 +1,7 @@
+from collections import Counter
 from datetime import datetime
 
-from tests.support.adult import window_features, windows_with
+from tests.support.adult import labelled, window_features, windows_with
 from tests.support.cdm import (
     ANTIGEN,
     B94_8,
@@ -150,3 +151,20 @@ def test_a_cdm_5_3_of_upper_case_views_with_timestamps_gives_the_same_features(i
     found = window_features(site, [DYSPNEA, COUGH])
     assert found == window_features(install(cdm), [DYSPNEA, COUGH])
     assert found[1, 10][4] == {DYSPNEA, COUGH}
+
+
+def test_a_copied_diagnosis_starts_no_blackout_but_a_positive_test_does(install):
+    cdm, gaps = Cdm(), {1: (60, 28), 2: (60, 29), 3: (90, 90), 4: (60, 91), 5: (91, 60)}
+    for person_id, (first, second) in gaps.items():
+        cdm.person(person_id)
+        for when in (100, 100 + first, 100 + first + second):
+            cdm.condition(person_id, when, COVID)
+    cdm.person(6).condition(6, 100, COVID).condition(6, 160, COVID).test(6, 220, PCR, POSITIVE)
+    site = install(cdm)
+
+    def infections(**adult):
+        with labelled(site, adult) as built:
+            return Counter(built.workspace.read("adult/blackout")["person_id"])
+
+    assert infections() == {1: 3, 2: 2, 3: 2, 4: 3, 5: 3, 6: 3}
+    assert infections(repeat_days=0) == dict.fromkeys(range(1, 7), 3)

@@ -80,16 +80,23 @@ def features_of(cdm, person, features, targets, study):
     events += [
         (row["observation_date"], row["observation_concept_id"]) for row in own("observation")
     ]
-    infections = {when for when, concept in events if concept == ids.COVID} | {
+    tested = {
         row["measurement_date"]
         for row in own("measurement")
         if (row["measurement_concept_id"], row["value_as_concept_id"]) == (ids.PCR, ids.POSITIVE)
     }
+    infections = tested | {when for when, concept in events if concept == ids.COVID}
     records = infections | {when for when, concept in events if concept == ids.LONG_COVID}
     if not any(when >= study.start for when in records & in_data):
         return {}
     visible = set(in_data)
-    for when in infections & in_data:
+
+    def soon_after(earlier):
+        gaps = range(study.blackout_days_after + 1, study.repeat_days + 1)
+        return {when for when in infections if any((when - then).days in gaps for then in earlier)}
+
+    copied = soon_after(soon_after(infections)) - tested
+    for when in (infections - copied) & in_data:
         before, after = timedelta(study.blackout_days_before), timedelta(study.blackout_days_after)
         visible -= days_from(when - before, when + after)
     observed, outpatient, inpatient = set(), set(), set()
@@ -136,6 +143,7 @@ STUDIES = st.just({}) | st.fixed_dictionaries(
         "step_days": st.integers(15, 40),
         "blackout_days_before": st.integers(0, 10),
         "blackout_days_after": st.integers(0, 40),
+        "repeat_days": st.integers(0, 400),
         "visit_day_bins": st.sampled_from([(1,), (2, 4, 8)]),
     }
 )

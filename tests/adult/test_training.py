@@ -233,3 +233,13 @@ def test_the_model_folder_is_two_files_without_a_person_id(trained):
         people = connection.execute("SELECT person_id FROM person").fetchall()
     numbers = {word.strip(",") for word in text.split()}
     assert not numbers & {str(person_id) for (person_id,) in people}
+
+
+def test_a_model_trained_for_the_papers_flag_keeps_it_and_can_still_give_ours(hospitals, tmp_path):
+    site, small = sites.install(hospitals[0].db, tmp_path), {"folds": 2, "boosting": {"trees": 40}}
+
+    def run(job, **adult):
+        return job(site.db, model=tmp_path, settings=Settings.parse({"adult": adult})).probable
+
+    papers = run(pasc_omop.adult_train, flag="highest_score", **small)
+    assert run(pasc_omop.adult_score) == papers > run(pasc_omop.adult_score, flag="since_infection")

@@ -60,20 +60,27 @@ def corrected_prevalence(counts: Released, trained: Detection | None) -> Prevale
     used = local if is_local else trained
     gain, variance, shared = 1 - everyone["false_alarm_share"], 0.0, 0.0
     if used:
-        rates = used.sensitivity, used.false_positive_rate
-        sampling = sum(rate * (1 - rate) for rate in rates)
-        gain = used.gain
-        variance = (sampling + 3 * counts.rounding_variance / used.people) / used.people
-        # This site's coded people are in both excesses, which then rise and fall together.
-        shared = sampling / everyone["people"] if is_local else 0
-    if gain - Z_95 * sqrt(variance) < _LEAST_GAIN:
+        sampling = sum(rate * (1 - rate) for rate in (used.sensitivity, used.false_positive_rate))
+        noise = (sampling + 3 * counts.rounding_variance / used.people) / used.people
+        if used.gain - Z_95 * sqrt(noise) >= _LEAST_GAIN:
+            # This site's coded people are in both excesses, which then rise and fall together.
+            gain, variance, shared = (
+                used.gain,
+                noise,
+                bool(is_local) * sampling / everyone["people"],
+            )
+        elif used.people < _ENOUGH_CODED:
+            used = None
+        else:
+            return None
+    if gain < _LEAST_GAIN:
         return None
     share, error = excess / gain, (everyone["corrected_upper"] - excess) / Z_95
     margin = Z_95 * sqrt(max(error**2 + share**2 * variance - 2 * share * shared, 0)) / gain
     return Prevalence(
         _shares(share, share - margin, share + margin),
         used,
-        "this site" if is_local else "the training site" if used else "nowhere",
+        "nowhere" if not used else "this site" if is_local else "the training site",
     )
 
 

@@ -22,10 +22,13 @@ BASIC_FEATURES = {
     "outpatient_bin": "Outpatient days",
     "inpatient_bin": "Inpatient days",
 }
-#: A concept whose share of the rows has risen more times than this has come into use.
-_NEW_CONCEPT_RISE = 5
+#: A concept has come into use if its share of the rows has risen over `rise` times. That is
+#: believed of a few concepts, or of up to the share `most_new` of them.
+_NEW_CONCEPTS = {"rise": 5, "surely_few": 5, "most_new": 0.1}
 #: A historical window is no control if it is less than this part as full as the study's.
 _THIN = 0.75
+#: Fewer historical windows than this, which is about fifty people's, show nothing.
+LEAST_HISTORY = 1000
 
 
 @dataclass(frozen=True)
@@ -54,7 +57,7 @@ def select_features(
     matched = settings.unlabelled_windows == "matched"
     site.workspace.create("adult/training_person", labelled=labelled, matched=matched, **values)
     for step in ("roll_up_target", "roll_up", "new_concept", "training_feature"):
-        site.workspace.create(f"adult/{step}", rise=_NEW_CONCEPT_RISE, **values)
+        site.workspace.create(f"adult/{step}", **_NEW_CONCEPTS, **values)
     found = {n: site.workspace.fetch("adult/selected_feature", held_out=n, **values) for n in folds}
     return {fold: WindowLayout(rows["concept_id"].tolist()) for fold, rows in found.items()}
 
@@ -81,6 +84,9 @@ def thin_windows(windows: pd.DataFrame, filled_share: float) -> list[int]:
     Observation periods often start before a hospital's records do. Such windows would have no
     false positives, and so inflate the corrected prevalence.
     """
-    judged = (windows["window_index"] < 0) & (windows["people"] >= ENOUGH_PEOPLE)
-    thin = windows["filled"] < _THIN * filled_share * windows["people"]
-    return sorted(windows["window_index"][judged & thin].tolist())
+    history = windows[windows["window_index"] < 0]
+    short = _THIN * filled_share * history["people"] - history["filled"]
+    small = history["people"] < ENOUGH_PEOPLE
+    # Windows that are too small to be judged alone are judged together.
+    all_thin = history["people"][small].sum() >= LEAST_HISTORY and short[small].sum() > 0
+    return sorted(history["window_index"][np.where(small, all_thin, short > 0)].tolist())

@@ -12,6 +12,7 @@ from pydantic import Field
 
 from pasc_omop.database.workspace import Workspace
 from pasc_omop.methods.excess import excess_threshold
+from pasc_omop.studies.adult.features import LEAST_HISTORY
 from pasc_omop.studies.adult.settings import AdultSettings
 
 #: A window that is in several bands, through several infections, belongs to the first of them.
@@ -28,8 +29,8 @@ _FOREVER = 1_000_000
 #: Outside the onset band a window's false positives come again with every year of data, so a
 #: flag there must be surer.
 _SURE_EXCESS = 0.8
-#: Fewer historical windows than this, which is about fifty people's, cannot show an excess.
-_LEAST_HISTORY = 1000
+#: Under this, a window is more like the unlabelled than the labelled, however thin the history.
+_LEAST_THRESHOLD = 0.5
 
 
 def band_days(window_days: int) -> dict[Band, tuple[int, int]]:
@@ -65,21 +66,14 @@ def choose_thresholds(workspace: Workspace, settings: AdultSettings, youden: flo
         thousandths = rows["thousandth"].to_numpy(int).clip(1, 999)
         return np.bincount(thousandths, rows["windows"].to_numpy(int), 1000).astype(np.int64)
 
-    if (historical := windows(-1)).sum() < _LEAST_HISTORY:
+    if (historical := windows(-1)).sum() < LEAST_HISTORY:
         return {"onset": youden}
     chosen: Thresholds = {}
     for number, band in enumerate(BANDS):
         excess = max(settings.flag_excess, 0 if band == "onset" else _SURE_EXCESS)
         if thousandth := excess_threshold(windows(number), historical, excess):
-            chosen[band] = thousandth / 1000
+            chosen[band] = max(thousandth / 1000, _LEAST_THRESHOLD)
     return chosen
-
-
-def in_force(settings: AdultSettings, trained: Thresholds | None, threshold: float) -> Thresholds:
-    """Return the model's thresholds or, for the paper's flag, `threshold` in every band."""
-    if trained is None or settings.threshold or settings.flag == "highest_score":
-        return dict.fromkeys(BANDS, threshold)
-    return trained
 
 
 def flag_windows(workspace: Workspace, thresholds: Thresholds) -> None:

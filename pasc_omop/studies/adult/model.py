@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import ClassVar
 
 import pandas as pd
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, field_validator
 
 from pasc_omop.clinical.settings import ConceptId
 from pasc_omop.phenotyping.local_concepts import names
@@ -12,7 +12,7 @@ from pasc_omop.phenotyping.model_folder import Manifest
 from pasc_omop.studies.adult.estimates import Detection
 from pasc_omop.studies.adult.features import WindowLayout
 from pasc_omop.studies.adult.flags import Thresholds
-from pasc_omop.studies.adult.settings import Definition
+from pasc_omop.studies.adult.settings import Definition, Flag
 
 
 class Feature(BaseModel):
@@ -29,7 +29,9 @@ class AdultManifest(Manifest):
     study: ClassVar[str] = "adult"
     #: On a person's highest score, for the prevalence.
     threshold: float = Field(gt=0, lt=1)
-    #: By time since infection. A model of format 1 has none, and flags by `threshold`.
+    #: The flag that it was trained for.
+    flag: Flag = "highest_score"
+    #: By time since infection. A model of format 1 has none.
     flag_thresholds: Thresholds | None = None
     #: At `threshold`, among the training site's coded people. For a site that has few of its own.
     detection: Detection | None = None
@@ -40,6 +42,12 @@ class AdultManifest(Manifest):
     #: Every concept that others roll up to. Those that are not features stop their descendants
     #: from reaching a feature further up, as they did in training.
     roll_up_targets: list[ConceptId]
+
+    @field_validator("definition", mode="before")
+    @classmethod
+    def _as_released(cls, definition: object) -> object:
+        """Version 0.1.0 had no such setting, and took every diagnosis for an infection."""
+        return {"repeat_days": 0, **definition} if isinstance(definition, dict) else definition
 
     @property
     def layout(self) -> WindowLayout:

@@ -9,6 +9,8 @@ from pydantic import Field, model_validator
 from pasc_omop.options import Options
 from pasc_omop.phenotyping.settings import PhenotypeSettings
 
+Flag = Literal["since_infection", "highest_score"]
+
 
 class Definition(Options):
     """What a feature means. A model carries these, and scores with its own."""
@@ -16,6 +18,8 @@ class Definition(Options):
     window_days: int = Field(100, ge=1, le=1000)
     blackout_days_before: int = Field(7, ge=0, le=1000)
     blackout_days_after: int = Field(28, ge=0, le=1000)
+    #: Ours. A diagnosis that recurs twice within so many days each time is no new infection.
+    repeat_days: int = Field(90, ge=0, le=1000)
     #: The first count of each bin above the lowest: 0-2, 3-10 and 11 or more days.
     visit_day_bins: tuple[int, ...] = Field((3, 11), min_length=1, max_length=20)
     age_bin_years: int = Field(10, ge=2, le=100)
@@ -65,12 +69,13 @@ class AdultSettings(PhenotypeSettings, Definition):
     #: Ours, as is the next. With this many labelled people to a fold, one fold measures accuracy.
     holdout_labelled: int = Field(2000, ge=1)
     min_labelled: int = Field(40, ge=20)
-    #: Ours. The paper's flag is "highest_score": any window at or over the one threshold.
-    flag: Literal["since_infection", "highest_score"] = "since_infection"
+    #: The paper's is "highest_score": any window at or over the one threshold. The default is ours
+    #: in training, and in scoring the model's own.
+    flag: Flag | None = None
     #: A window is flagged from the score at which this share of such windows is beyond history's.
     flag_excess: float = Field(0.5, gt=0, lt=1)
-    #: In place of the Youden threshold in training, and of the model's own in scoring. It brings
-    #: the paper's flag with it.
+    #: In place of the Youden threshold in training, and of the model's own in scoring. Unless
+    #: `flag` is set, it brings the paper's.
     threshold: float | None = Field(None, gt=0, lt=1)
     boosting: Boosting = Boosting()
 
@@ -81,3 +86,6 @@ class AdultSettings(PhenotypeSettings, Definition):
         if self.step_days > self.window_days:
             raise ValueError("step_days is over window_days, so some days would be in no window.")
         return self
+
+    def flag_or(self, default: Flag) -> Flag:
+        return self.flag or ("highest_score" if self.threshold else default)

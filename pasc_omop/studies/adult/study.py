@@ -120,7 +120,6 @@ class Adult(Phenotype[AdultSettings, WindowLayout, AdultManifest]):
         threshold = settings.threshold or validation.choose_threshold(held_out)
         tables = validation.describe_validation(site.gate, held_out, labels, threshold)
         flags.build_bands(self.workspace, settings, least_score=0)
-        chosen = flags.choose_thresholds(self.workspace, settings, threshold)
         compared = population.compare_with_history(site, threshold, ("equal_windows", "coded"))
         new_concepts = sorted(self.workspace.read("adult/new_concept")["concept_id"])
         return Validation(
@@ -128,7 +127,8 @@ class Adult(Phenotype[AdultSettings, WindowLayout, AdultManifest]):
             {**accuracy(tables), "folds": settings.folds, "folds_held_out": folds},
             {
                 "threshold": threshold,
-                "flag_thresholds": flags.in_force(settings, chosen, threshold),
+                "flag": settings.flag_or("since_infection"),
+                "flag_thresholds": flags.choose_thresholds(self.workspace, settings, threshold),
                 "detection": estimates.detection(compared),
                 "new_concepts": named_features(new_concepts, self._targets),
                 "roll_up_targets": self._targets.index.tolist(),
@@ -140,8 +140,11 @@ class Adult(Phenotype[AdultSettings, WindowLayout, AdultManifest]):
         return {"features": named_features(layout.features, self._targets)}
 
     def _thresholds(self, manifest: AdultManifest) -> tuple[float, flags.Thresholds]:
-        threshold = self.settings.threshold or manifest.threshold
-        return threshold, flags.in_force(self.settings, manifest.flag_thresholds, threshold)
+        """Return the threshold of the prevalence, and those of the flag."""
+        threshold, by_band = self.settings.threshold or manifest.threshold, manifest.flag_thresholds
+        if by_band is None or self.settings.flag_or(manifest.flag) == "highest_score":
+            by_band = dict.fromkeys(flags.BANDS, threshold)
+        return threshold, by_band
 
     def stage(self, run: Run, manifest: AdultManifest, scorer: Scorer[Any]) -> list[Released]:
         workspace, (threshold, by_band) = self.workspace, self._thresholds(manifest)
@@ -160,7 +163,8 @@ class Adult(Phenotype[AdultSettings, WindowLayout, AdultManifest]):
             "Some historical windows are much emptier than the study's, as if the records began "
             "after the observation periods do. They are not used as controls."
         )
-        return [thin] * bool(self._thin) + flags.cautions(manifest.flag_thresholds)
+        by_band = None if manifest.flag_thresholds is None else self._thresholds(manifest)[1]
+        return [thin] * bool(self._thin) + flags.cautions(by_band)
 
     def report(
         self, tables: list[Released], provenance: Provenance, manifest: AdultManifest
