@@ -17,7 +17,7 @@ import pasc_omop
 from pasc_omop import InputError, PascError
 from pasc_omop.database import migrate
 from pasc_omop.database.engines import spark_lock
-from pasc_omop.database.engines.spark_views import Layout
+from pasc_omop.database.migrate import Layout
 from pasc_omop.database.results import COLUMNS
 from pasc_omop.database.workspace import Workspace
 from pasc_omop.jobs.runs import publishing
@@ -25,6 +25,7 @@ from tests.support import fold_models, sites, spark
 from tests.support.cdm import COVID, Cdm, day
 from tests.support.command import pasc_omop as command
 from tests.support.comparing import assert_equal_reports, assert_equal_results
+from tests.support.needs import lacking
 from tests.support.spark import cohort_row, members, publish
 
 AWKWARD = "it's \\' `a` \"b\" ${java.home} $\\{ \\u0041 \\% %s {x} <b>\n=1 é \\"
@@ -33,8 +34,8 @@ PORT = spark.free_port()
 
 @pytest.fixture(scope="module", autouse=True)
 def _can_run():
-    if lacking := spark.missing():
-        pytest.fail(lacking) if os.environ.get("CI") else pytest.skip(lacking)
+    if reason := spark.missing():
+        lacking(reason)
 
 
 @pytest.fixture(scope="class")
@@ -202,10 +203,10 @@ class TestOneSession:
         assert members(small) == [(1, 2)]
 
     def test_older_results_are_upgraded_and_newer_ones_refused(self, small, monkeypatch):
-        newest = migrate._newest_layout()
+        newest = migrate.layout("head")
         older = {name: columns for name, columns in newest.tables.items() if name != "demand_class"}
         with monkeypatch.context() as patched:
-            patched.setattr(migrate, "_newest_layout", lambda: Layout("0001", older))
+            patched.setattr(migrate, "layout", lambda _: Layout("0001", older))
             publish(small, (1, cohort_row(1)))
         publish(small)
         assert members(small) == [(1, 1)]
@@ -218,7 +219,7 @@ class TestOneSession:
             publish(small)
 
     def test_rows_from_before_a_column_was_added_are_kept(self, small, monkeypatch):
-        newest, row = migrate._newest_layout(), "7, DATE '2020-01-01', DATE '2020-01-02', 0.5"
+        newest, row = migrate.layout("head"), "7, DATE '2020-01-01', DATE '2020-01-02', 0.5"
         older = {name: columns for name, columns in newest.tables.items() if name != "fold_model"}
         older["adult_score"] = pa.schema(list(older["adult_score"])[:-1])
 
@@ -229,7 +230,7 @@ class TestOneSession:
 
         columns = "person_id, window_start, window_end, score"
         with monkeypatch.context() as patched:
-            patched.setattr(migrate, "_newest_layout", lambda: Layout("0003", older))
+            patched.setattr(migrate, "layout", lambda _: Layout("0003", older))
             patched.setitem(COLUMNS, "adult_score", f"{columns}, trial")
             publish_score(row, columns)
         small.query("CREATE VIEW {results}.mine AS SELECT * FROM {results}.pasc_adult_score")

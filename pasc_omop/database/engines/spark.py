@@ -2,15 +2,21 @@
 
 import re
 import secrets
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
-import pandas as pd
 import pyarrow as pa
 
-from pasc_omop.database.engines.base import BATCH_ROWS, Backend, BatchFunction, Change, EngineError
+from pasc_omop.database.engines.base import (
+    BATCH_ROWS,
+    Backend,
+    BatchFunction,
+    Column,
+    EngineError,
+    Results,
+)
 from pasc_omop.database.engines.spark_errors import spark_errors
 from pasc_omop.database.engines.spark_lock import Lease
 from pasc_omop.database.engines.spark_views import ResultViews
@@ -21,7 +27,6 @@ if TYPE_CHECKING:
     from pyspark.sql import DataFrame, SparkSession
 
 _STANDARD_TYPES = {"int": "integer", "string": "text"}
-_COLUMNS = ["table_schema", "table_name", "column_name", "data_type", "readable"]
 
 
 class SparkBackend(Backend):
@@ -34,19 +39,15 @@ class SparkBackend(Backend):
         self._session, self.settings = session, settings
         self._private: set[str] = set()
         self._leases: dict[str, Lease] = {}
-        self._views: dict[str, ResultViews] = {}
 
-    def rows(self, statement: str) -> list[tuple[Any, ...]]:
+    def rows(self, select: str) -> list[tuple[Any, ...]]:
         with spark_errors():
-            return [tuple(row) for row in self._session.sql(statement).collect()]
+            return [tuple(row) for row in self._session.sql(select).collect()]
 
     def execute(self, *statements: str) -> None:
         with spark_errors():
             for statement in statements:
                 self._session.sql(statement)
-
-    def first_row(self, select: str) -> tuple[Any, ...]:
-        return self.rows(select)[0]
 
     def fetch(self, select: str) -> pa.Table:
         with spark_errors():
@@ -78,7 +79,7 @@ class SparkBackend(Backend):
         return [catalog + dot + name for (name,) in self.rows(f"SHOW SCHEMAS IN {parent}")]
 
     def tables(self, schema: str, pattern: str = "") -> list[str]:
-        """Return the tables and views in `schema` whose names start with `pattern`."""
+        """Views count too, since the results are views."""
         try:
             listed = self.rows(f"SHOW TABLES IN {self.schema_name(schema)}")
         except EngineError as error:
@@ -87,19 +88,16 @@ class SparkBackend(Backend):
             return []
         return [name for _, name, temporary in listed if not temporary and re.match(pattern, name)]
 
-    def list_columns(
-        self, tables: Sequence[str], fetch: Callable[[str], pd.DataFrame]
-    ) -> pd.DataFrame:
+    def list_columns(self, tables: Sequence[str], fetch: object) -> list[Column]:
         # Spark has no information_schema, so only the schemas that were named are searched.
         cdm_schema = self.settings.cdm_schema or self.default_schema()
-        found = [
-            (schema, table, *column)
+        return [
+            Column(schema, table, *column)
             for schema in {cdm_schema, self.settings.vocab_schema or cdm_schema}
             for table in self.tables(schema)
             if table.lower() in tables
             for column in self._columns(self.qualified(schema, table))
         ]
-        return pd.DataFrame(found, columns=_COLUMNS, dtype=object)
 
     def _columns(self, table: str) -> list[tuple[str, str, bool]]:
         # A session remembers a table's files, and would miss last night's load.
@@ -108,18 +106,16 @@ class SparkBackend(Backend):
             types = self._session.table(table).dtypes
         return [(name, _STANDARD_TYPES.get(kind, kind), True) for name, kind in types]
 
-    def column_names(self, table: str) -> list[str]:
-        with spark_errors():
-            return list(self._session.table(table).columns)
+    def column_names(self, schema: str, table: str) -> list[str]:
+        try:
+            with spark_errors():
+                return list(self._session.table(self.qualified(schema, table)).columns)
+        except EngineError:
+            if table in self.tables(schema):
+                raise
+            return []
 
     def write_problem(self, schema: str) -> str | None:
-        cdm_schema = self.settings.cdm_schema or self.default_schema()
-        read = (cdm_schema, self.settings.vocab_schema or cdm_schema)
-        if self.schema_name(schema).lower() in (self.schema_name(name).lower() for name in read):
-            return (
-                f"The results schema {schema!r} is another name for that of the CDM or its "
-                "vocabulary, and pasc-omop never writes there. Name another with --results-schema."
-            )
         catalog, *_, name = self._parts(schema)
         if catalog == "spark_catalog" and not re.fullmatch(r"\w+", name, re.ASCII):
             return (
@@ -146,11 +142,8 @@ class SparkBackend(Backend):
         with self._leases[schema].held() as alone:
             yield alone
 
-    def views(self, schema: str) -> ResultViews:
-        return self._views.setdefault(schema, ResultViews(self, schema))
-
-    def publish(self, schema: str, changes: Sequence[Change]) -> None:
-        self.views(schema).publish(changes, self._leases[schema].confirm)
+    def results(self, schema: str) -> Results:
+        return ResultViews(self, schema, self._leases[schema])
 
     def create(self, table: str, select: str) -> None:
         if table not in self._private:
