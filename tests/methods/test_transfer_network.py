@@ -219,7 +219,7 @@ def test_a_few_events_are_perturbed_and_give_an_estimate_but_no_model(rare, coun
     assert np.array_equal(models["coefficient_sum"].any(axis=1), worked_out >= 11)
 
 
-def test_the_perturbation_does_not_depend_on_the_order_of_the_cells_nor_its_size_on_other_patients():
+def test_a_perturbation_does_not_depend_on_the_order_of_the_cells_nor_its_size_on_other_patients():
     events = np.outer(np.isin(np.arange(12), (1, 3)), [2] * 50)
 
     def perturbed(rows, counts):

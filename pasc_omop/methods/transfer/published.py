@@ -183,7 +183,7 @@ def _lasso_weights(
     def fit(x: Floats, y: Floats, penalties: Floats | float) -> Floats:
         # Between the knots of its path, a lasso's coefficients are linear in the penalty.
         knots, _, path = lars_path(x / units(x), y, Gram="auto", method="lasso")
-        scaled = np.array([np.interp(penalties, knots[::-1], each[::-1]) for each in path])
+        scaled: Floats = np.array([np.interp(penalties, knots[::-1], each[::-1]) for each in path])
         return scaled.T / units(x)
 
     if penalty is None:
