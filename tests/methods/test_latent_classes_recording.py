@@ -208,12 +208,48 @@ def classes_asked_with_rates(network):
     return {arrays["shares"].shape[-1] for arrays in asked if "rate_terms" in arrays}
 
 
-def test_one_class_is_found_where_sites_differ_only_in_recording():
+@pytest.mark.parametrize(
+    ("sizes", "recorded"),
+    [([300] * 3, HALF), ([150, 150, 150, 6], dict.fromkeys(LABORATORY, 0))],
+)
+def test_one_class_is_found_where_sites_differ_only_in_recording(sizes, recorded):
     one = MIS_C_CLASSES.mean(axis=0, keepdims=True)
-    network = FixedPointNetwork(apart(*children([300] * 3, {1: HALF}, classes=one)))
+    network = FixedPointNetwork(apart(*children(sizes, {1: recorded}, classes=one)))
     selection = run_protocol(coordinate(ITEMS, [1, 2], **RATES), network)
     assert (selection.plain.best.classes, selection.best.classes) == (2, 1)
     assert selection.rounds == len(network.record)
+    rates = network.sites[1].rates(selection.best.model)
+    assert list(rates.columns[rates.iloc[0] < 1]) == LABORATORY
+    assert (
+        np.abs(selection.best.prevalence[1] - one[0]) < 4 * selection.best.prevalence_se[1]
+    ).all()
+
+
+def test_one_class_with_rates_shows_no_more_of_a_site_than_its_released_counts():
+    one = MIS_C_CLASSES.mean(axis=0, keepdims=True)
+    network = FixedPointNetwork(apart(*children([150] * 3, {1: {3: 0.05}}, classes=one)))
+    model = run_protocol(coordinate(ITEMS, 1, **RATES), network).best.model
+    asked = [
+        one for requests, _ in network.record for one in requests if "rate_terms" in one.arrays
+    ]
+    assert {request.statistic for request in asked} == {"gradient", "hessian", "summary"}
+
+    def shown(size, small, others, **options):
+        """Return a site's rates and answers, less the parts that add up to the first totals."""
+        counts = np.where(np.equal(ITEMS, 3), small, np.round(14 * one[0]) * 11 + others)
+        site = SitePatterns((np.arange(size)[:, None] < counts) * 1, ITEMS, **options)
+        known = dict.fromkeys(("class_sizes", "shares", "top_posterior"), size)
+        known["log_likelihood"] = site.answer(Request("", "totals", {}))["independence"]
+        rates = site.rates(model).to_numpy()[0]
+        assert rates[3] < 0.2
+        answers = [pair for request in asked for pair in site.answer(request).items()]
+        return np.concatenate([rates, *((x - known.get(name, 0)).ravel() for name, x in answers)])
+
+    assert_allclose(shown(150, 1, -4), shown(158, 10, 5), atol=1e-9)
+    assert_allclose(shown(150, 1, -4), shown(154, 0, 0), atol=1e-9)
+    assert not np.allclose(shown(150, 1, 0, least_count=1), shown(150, 2, 0, least_count=1))
+    with pytest.raises(InputError, match="least_count"):
+        shown(150, 1, 0, least_count=0)
 
 
 def test_one_class_with_rates_is_never_asked_about_where_the_classes_are_real():

@@ -58,6 +58,9 @@ class Candidates:
 
     def _fit(self, census: Census, classes: int, delay: int = 0) -> Protocol[LatentClassFit]:
         """Fit one model, which begins `delay` rounds after the others."""
+        if census.recording and classes == 1:
+            prevalence = {"prevalence": census.prevalence.clip(0, 1)}
+            census = replace(census, recording={**census.recording, **prevalence})
 
         def is_futile(rounds: int, log_likelihood: float) -> bool:
             late = delay + rounds + _OTHER_ROUNDS >= self.patience
@@ -75,8 +78,8 @@ class Candidates:
     def _fit_then_one_class(self, rated: Census, classes: int) -> Protocol[LatentClassFit]:
         """Fit `classes` with rates, and then one class with rates if that could be the best.
 
-        One class shows the coordinator an item's count at the sites that take no rate for it, and
-        so at those that do. Where the classes are real, nobody needs to learn that.
+        One class shows the coordinator the rounded counts of a site that takes a rate. Where the
+        classes are real, nobody needs to learn those.
         """
         fit = yield from self._fit(rated, classes)
         delay = fit.rounds - 1

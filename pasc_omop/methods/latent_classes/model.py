@@ -29,6 +29,7 @@ class ClassModel:
     # With recording rates, what each site needs to find its own again: see `recording`.
     rate_terms: Floats | None = None  # (terms, questions)
     rate_cost: Floats | None = None  # (1,)
+    prevalence: Floats | None = None  # (questions,), with rates and one class: see `rounding`
 
     def __post_init__(self) -> None:
         for name, values in self.arrays().items():

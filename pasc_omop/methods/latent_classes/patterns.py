@@ -9,6 +9,7 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 from scipy import sparse
+from scipy.special import entr
 
 from pasc_omop.errors import InputError
 from pasc_omop.methods.arrays import Floats, Integers
@@ -59,6 +60,13 @@ class Block:
             )
             for place, rows in enumerate(self.site_rows)
         ]
+
+    @cached_property
+    def margins(self) -> tuple[Floats, Floats]:
+        """The patients who answered each question with yes, and those who were asked it."""
+        yes = self.counts @ self.yes
+        unasked = np.zeros_like(yes) if self.unasked is None else self.counts @ self.unasked
+        return yes, self.counts.sum() - unasked
 
     @cached_property
     def padded(self) -> tuple[Integers, Floats]:
@@ -112,6 +120,11 @@ def make_blocks(
             )
         )
     return blocks
+
+
+def independence(yes: Floats, asked: Floats) -> float:
+    """Return the log-likelihood without classes, in which each count has its own prevalence."""
+    return float(np.sum(entr(np.maximum(asked, 0)) - entr(yes) - entr(np.maximum(asked - yes, 0))))
 
 
 def second_moments(design: Any, weights: Floats) -> Iterable[Floats]:

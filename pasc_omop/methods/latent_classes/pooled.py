@@ -79,7 +79,10 @@ def select_latent_classes(
         raise InputError(
             f"site is {site!r}. Give each row's site: the column itself, not its name."
         )
-    sites = SitePatterns(items, infer_items(items), counts=counts, site=site, covariates=covariates)
+    # The caller holds every row, so no count needs hiding.
+    sites = SitePatterns(
+        items, infer_items(items), counts=counts, site=site, covariates=covariates, least_count=1
+    )
     protocol = coordinate(
         sites.items,
         classes,

@@ -102,6 +102,7 @@ def check_arrays(kind: str, arrays: Arrays, questions: int, covariates: int) -> 
         **({"barrier": (1,), "slack": (starts,)} if searching else {}),
         **({"free": (classes, width)} if kind == "summary" else {}),
         **({"rate_terms": (terms, questions), "rate_cost": (1,)} if terms else {}),
+        **({"prevalence": (questions,)} if terms and classes == 1 else {}),
     }
     if {name: np.shape(values) for name, values in arrays.items()} != expected:
         raise InputError(
@@ -115,6 +116,7 @@ def check_arrays(kind: str, arrays: Arrays, questions: int, covariates: int) -> 
         and (kind != "hessian" or starts <= most_hessians(classes * width))
         and all(np.isfinite(values).all() for values in arrays.values())
         and all((arrays[name] > 0).all() for name in _POSITIVE & set(arrays))
+        and (np.abs(arrays.get("prevalence", 0) - 0.5) <= 0.5).all()
         and terms <= questions + MAX_GROUPS
         and (not terms or np.isin(arrays["rate_terms"], (0, 1)).all())
     ):

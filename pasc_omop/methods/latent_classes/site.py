@@ -5,7 +5,6 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import pandas as pd
-from scipy.special import entr
 
 from pasc_omop.errors import InputError
 from pasc_omop.methods.arrays import Floats
@@ -15,6 +14,7 @@ from pasc_omop.methods.latent_classes.likelihood import expect, likelihood_sums
 from pasc_omop.methods.latent_classes.model import LEAST_BARRIER, ClassModel
 from pasc_omop.methods.latent_classes.patterns import (
     Block,
+    independence,
     make_blocks,
     read_counts,
     read_covariates,
@@ -23,12 +23,14 @@ from pasc_omop.methods.latent_classes.patterns import (
 from pasc_omop.methods.latent_classes.recording import RateProblem
 from pasc_omop.methods.latent_classes.requests import answer_shapes, check_arrays
 from pasc_omop.methods.latent_classes.results import class_frame
+from pasc_omop.methods.latent_classes.rounding import rounded_table
 from pasc_omop.methods.network import Arrays, InProcess, Request, add_up
 from pasc_omop.methods.threads import side_by_side
 
 # Starts are computed a few at a time, which bounds the memory whatever their number.
 _BATCH_CELLS = 400_000
 _FINAL_SLACK = 1e-7
+_HEAD_COUNTS = ("class_sizes", "shares", "top_posterior")  # with one class, the patients in all
 
 #: The arguments of `expect`.
 _Trial: TypeAlias = tuple[Block, Floats, Floats, Floats, float, Floats]
@@ -47,7 +49,8 @@ class SitePatterns:
 
     `patterns` has a column for each of `items`, and each row stands for `counts` patients. Every
     site must list the same items and covariates in the same order. `answer` depends on the
-    request alone, so the object can be rebuilt between any two rounds.
+    request alone, so the object can be rebuilt between any two rounds. `least_count` is the
+    minimum cell count for one class with recording rates: see `rounding`.
     """
 
     def __init__(
@@ -59,8 +62,11 @@ class SitePatterns:
         site: Any = None,
         covariates: Any = None,
         cohort: str = "",
+        least_count: int = 11,
     ) -> None:
-        self.cohort = cohort
+        if not isinstance(least_count, int | np.integer) or least_count < 1:
+            raise InputError(f"least_count is {least_count!r}. Give a whole number from 1 up.")
+        self.cohort, self._least_count = cohort, least_count
         self.items = as_items(items)
         self._yes, self._unasked = encode(patterns, self.items)
         self._index = patterns.index if isinstance(patterns, pd.DataFrame) else None
@@ -78,7 +84,16 @@ class SitePatterns:
         """Return the sums that a request names. Without patients they are all zero."""
         shapes = answer_shapes(request, self._yes.shape[1], len(self.covariates))
         zeros = {name: np.zeros(shape) for name, shape in shapes.items()}
-        return add_up([zeros, *(_answer(block, request) for block in self._split(request.arrays))])
+        blocks = self._split(request.arrays)
+        if not self._must_round(request.arrays):
+            return add_up([zeros, *(_answer(block, request) for block in blocks)])
+        sums: Arrays = zeros
+        for block in blocks:
+            table, addition = rounded_table(block, request.arrays["prevalence"], self._least_count)
+            sums = add_up([sums, *(_answer(rounded, request) for rounded in table)])
+            sums["log_likelihood"][:] += addition
+        patients = sum(block.counts.sum() for block in blocks)
+        return {**sums, **{name: zeros[name] + patients for name in _HEAD_COUNTS if name in zeros}}
 
     def shares(self, model: ClassModel) -> pd.DataFrame:
         """Return the class shares of each site that has patients. They are not sums."""
@@ -103,6 +118,11 @@ class SitePatterns:
         for block in self._split(arrays):
             if model.rate_terms is None:
                 state = expect(*_final(block, arrays))
+            elif self._must_round(arrays):
+                state = expect(*_final(block, arrays))
+                for rounded in rounded_table(block, arrays["prevalence"], self._least_count)[0]:
+                    logs, _ = _rate_problem(_final(rounded, arrays), arrays).solve()
+                    rates[block.sites] = np.exp(logs @ model.rate_terms)
             else:
                 logs, state = _rate_problem(_final(block, arrays), arrays).solve()
                 rates[block.sites] = np.exp(logs @ model.rate_terms)
@@ -117,6 +137,10 @@ class SitePatterns:
             class_frame(model.intercepts(typical[present]), names),
             pd.DataFrame(by_item, names, [item.name for item in self.items]),
         )
+
+    def _must_round(self, arrays: Arrays) -> bool:
+        one_class = "rate_terms" in arrays and arrays["shares"].shape[-1] == 1
+        return one_class and self._least_count > 1
 
     def _split(self, arrays: Arrays) -> list[Block]:
         """With recording rates each site has probabilities of its own, and needs its own block."""
@@ -189,19 +213,15 @@ def _totals(block: Block) -> Arrays:
     yes, asked = np.zeros((2, len(block.sites), block.yes.shape[1]))
     scatter = np.zeros((block.covariates.shape[1],) * 2)
     for place, site in enumerate(block.by_site):
-        yes[place] = site.counts @ site.yes
-        asked[place] = site.counts.sum() - (
-            0 if site.unasked is None else site.counts @ site.unasked
-        )
+        yes[place], asked[place] = site.margins
         # Measuring from the first row makes a constant covariate's scatter exactly zero.
         deviations = site.covariates - site.covariates[0]
         deviations -= np.average(deviations, 0, site.counts)
         scatter += (deviations.T * site.counts) @ deviations
-    independence = entr(np.maximum(asked, 0)) - entr(yes) - entr(np.maximum(asked - yes, 0))
     return {
         "patients": block.counts.sum(keepdims=True),
         "sites": np.array([len(block.sites)], dtype=float),
-        "independence": np.array([independence.sum()]),
+        "independence": np.array([independence(yes, asked)]),
         "yes": yes.sum(0),
         "asked": asked.sum(0),
         "covariate_sums": block.counts @ block.covariates,
