@@ -2,21 +2,27 @@
 
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, TypedDict, Unpack
 
 from pandas.api.types import is_list_like
 
 from pasc_omop.errors import InputError
-from pasc_omop.methods.latent_classes.coordinator import (
-    DEFAULT_CLASSES,
-    MAX_ROUNDS,
-    TOLERANCE,
-    coordinate,
-)
+from pasc_omop.methods.latent_classes.coordinator import DEFAULT_CLASSES, coordinate
 from pasc_omop.methods.latent_classes.items import Table, infer_items
 from pasc_omop.methods.latent_classes.results import LatentClassFit, Selection
 from pasc_omop.methods.latent_classes.site import LocalNetwork, SitePatterns
 from pasc_omop.methods.network import run_protocol
+
+
+class FitOptions(TypedDict, total=False):
+    """The options that are passed to `coordinate`, which has their defaults."""
+
+    recording_rates: bool
+    recorded_together: Sequence[Sequence[Hashable]]
+    starts: int | None
+    seed: int
+    tolerance: float
+    max_rounds: int
 
 
 def fit_latent_classes(
@@ -26,12 +32,7 @@ def fit_latent_classes(
     site: Any = None,
     covariates: Any = None,
     counts: Any = None,
-    recording_rates: bool = False,
-    recorded_together: Sequence[Sequence[Hashable]] = (),
-    starts: int | None = None,
-    seed: int = 0,
-    tolerance: float = TOLERANCE,
-    max_rounds: int = MAX_ROUNDS,
+    **options: Unpack[FitOptions],
 ) -> LatentClassFit:
     """Fit classes that all sites share, with mixing proportions for each (Jing et al. 2024).
 
@@ -46,17 +47,7 @@ def fit_latent_classes(
             "with select_latent_classes."
         )
     return select_latent_classes(
-        items,
-        classes,
-        site=site,
-        covariates=covariates,
-        counts=counts,
-        recording_rates=recording_rates,
-        recorded_together=recorded_together,
-        starts=starts,
-        seed=seed,
-        tolerance=tolerance,
-        max_rounds=max_rounds,
+        items, classes, site=site, covariates=covariates, counts=counts, **options
     ).best
 
 
@@ -67,12 +58,7 @@ def select_latent_classes(
     site: Any = None,
     covariates: Any = None,
     counts: Any = None,
-    recording_rates: bool = False,
-    recorded_together: Sequence[Sequence[Hashable]] = (),
-    starts: int | None = None,
-    seed: int = 0,
-    tolerance: float = TOLERANCE,
-    max_rounds: int = MAX_ROUNDS,
+    **options: Unpack[FitOptions],
 ) -> Selection:
     """Fit several numbers of classes, as `fit_latent_classes` does one, and compare them."""
     if not (site is None or is_list_like(site)):
@@ -83,17 +69,7 @@ def select_latent_classes(
     sites = SitePatterns(
         items, infer_items(items), counts=counts, site=site, covariates=covariates, least_count=1
     )
-    protocol = coordinate(
-        sites.items,
-        classes,
-        covariates=sites.covariates,
-        recording_rates=recording_rates,
-        recorded_together=recorded_together,
-        starts=starts,
-        seed=seed,
-        tolerance=tolerance,
-        max_rounds=max_rounds,
-    )
+    protocol = coordinate(sites.items, classes, covariates=sites.covariates, **options)
     return _with_own_values(run_protocol(protocol, LocalNetwork([sites])), sites)
 
 
