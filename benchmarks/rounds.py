@@ -14,9 +14,8 @@ from benchmarks.validity.mis_c import PAPER
 from pasc_omop.clinical.code_groups import shipped_groups
 from pasc_omop.database.bits import unpack_bits
 from pasc_omop.methods import fit_latent_classes
-from pasc_omop.studies.subphenotypes.settings import INDICATORS
 from tests.support.sites import Installed
-from tests.support.studies import members, network_of
+from tests.support.studies import INDICATORS, members, network_of
 
 SEEDS = range(101, 111)
 

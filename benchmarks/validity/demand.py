@@ -16,6 +16,7 @@ from scipy.special import expit
 
 import pasc_omop
 from benchmarks.validity import Check
+from pasc_omop.analyses.effects import ratios
 from pasc_omop.methods.transfer import (
     Cells,
     TransferPlan,
@@ -23,7 +24,6 @@ from pasc_omop.methods.transfer import (
     network_mean,
     typical_effect,
 )
-from pasc_omop.studies.demand import ratios
 
 HOSPITALS = 4
 DEFAULT, PAPER = "default", "the paper's way"

@@ -11,6 +11,7 @@ from pasc_omop.clinical.site import Site
 from pasc_omop.disclosure import Gate
 from pasc_omop.reports.output import Provenance
 
+ALL_SITES = "All sites"
 MAX_SITES = 60
 SiteName = Annotated[str, Field(min_length=1, max_length=60)]
 
@@ -31,8 +32,8 @@ class Plan(BaseModel):
     concept_sets: tuple[Item, ...]
 
 
-class SiteCard(BaseModel):
-    """A site's description of its data. Its counts have passed its gate."""
+class SiteMetadata(BaseModel):
+    """A site's description of its data. Its small counts have been suppressed."""
 
     model_config = ConfigDict(frozen=True, extra="forbid")
 
@@ -46,23 +47,23 @@ class SiteCard(BaseModel):
     attrition: dict[str, dict[str, int | None]]
 
     def has_enough(self, cohort: str) -> bool:
-        """Whether a cohort has at least the least count of people here."""
+        """Whether a cohort has at least the minimum cell count of people here."""
         steps = self.attrition.get(cohort)
         return bool(steps and None not in steps.values())
 
     def surely_at_least(self, least: int, released: int | None) -> int | None:
-        """Return a count of this card, unless before rounding it may have been under `least`."""
+        """Return one of its counts, unless before rounding it may have been under `least`."""
         lowest = max(self.least_count, (released or 0) - self.least_count // 2)
         return released if lowest >= least else None
 
 
-def site_card(
+def site_metadata(
     site: Site, plan: Plan, name: str, label: str, cohorts: list[Cohort], made: Provenance
-) -> SiteCard:
+) -> SiteMetadata:
     """Describe the people whose `site` in the work tables is `label`."""
     gate = Gate(max(plan.least_count, site.settings.least_count))
     own_sets = fingerprint(site.items) != fingerprint(list(plan.concept_sets))
-    return SiteCard(
+    return SiteMetadata(
         name=name,
         synthetic=made.synthetic,
         data_end=made.data_end,

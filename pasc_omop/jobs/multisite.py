@@ -45,7 +45,7 @@ def run(
     settings.check_sites(named)
     plan = make_plan(name, list(named), settings)
     if not settings.site_column:
-        study.check_plan(plan)
+        study.design(plan)
     with ExitStack() as stack:
         opened: list[tuple[Run, Extract]] = []
         for site_name, db in named.items():
@@ -57,23 +57,25 @@ def run(
                 raise InputError(
                     f"{site_name}: {error}" if len(named) > 1 else str(error)
                 ) from None
-        cards = [card for _, extract in opened for card in extract.cards]
+        metadata = [about for _, extract in opened for about in extract.metadata]
         if not any(extract.people for _, extract in opened):
             _, first = opened[0]
             raise InputError(
                 f"No site has anyone to study. {first.cohorts[0].obstacle}\n"
                 f"{first.cohorts[0].describe_attrition()}"
             )
-        plan = make_plan(name, [card.name for card in cards], settings)
-        study.check_plan(plan)
-        gate = coordinators_gate(plan, cards)
+        plan = make_plan(name, [about.name for about in metadata], settings)
+        design, gate = study.design(plan), coordinators_gate(plan, metadata)
         parts = [
-            study.site_part(run.workspace, plan, extract.names, gate) for run, extract in opened
+            study.site_part(design, plan, run.workspace, extract.names, gate)
+            for run, extract in opened
         ]
         network = InProcess(parts)
-        findings = run_protocol(study.coordinate(plan, gate), network)
+        findings = run_protocol(study.coordinate(design, gate), network)
 
-        report = network_report(study, plan, cards, findings, network.rounds, secrets.token_hex(6))
+        report = network_report(
+            study, plan, metadata, findings, network.rounds, secrets.token_hex(6)
+        )
         files = report.render() if folder else {}
         logger.info("Publishing each patient's class")
         for part, (run, extract) in zip(parts, opened, strict=True):

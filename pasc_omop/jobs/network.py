@@ -37,7 +37,7 @@ def network_init(
     The coordinator's key to the study goes in the folder `keys`: by default, the user's own.
     """
     plan = make_plan(study, sites, settings or Settings())
-    load_study(study).check_plan(plan)
+    load_study(study).design(plan)
     create(
         Path(folder), _key_folder(keys), sites, plan.model_dump(mode="json"), open_sums=open_sums
     )
@@ -53,7 +53,7 @@ def network_site(
     wait: bool = False,
     settings: Settings | None = None,
 ) -> NetworkStatus:
-    """Do what is open for one site: join, answer, or at the end publish its patients' classes.
+    """Do what is open for one site: register, answer, or at the end publish its classes.
 
     The first call must `approve` the plan; without that, the error describes it. With `wait`,
     this goes on until the study is finished.

@@ -5,11 +5,12 @@ import logging
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from typing import Any
 
 import pyarrow.parquet
 from pydantic import ValidationError
 
-from pasc_omop.analyses.plan import Plan, SiteCard
+from pasc_omop.analyses.plan import Plan, SiteMetadata
 from pasc_omop.analyses.study import Findings, SitePart, coordinators_gate, network_report
 from pasc_omop.clinical.cohorts import stage_cohorts
 from pasc_omop.database.engines import Address, in_memory
@@ -42,7 +43,7 @@ class _Participant:
             self.study = load_study(self.plan.study)
         if list(self.plan.sites) != folder.sites:
             raise InputError(f"{folder.plan.path} has two lists of sites. Start the study again.")
-        self.study.check_plan(self.plan)
+        self.design = self.study.design(self.plan)
 
     @staticmethod
     @contextmanager
@@ -54,24 +55,24 @@ class _Participant:
                 f"{path} is not as pasc-omop writes it. Start the study again."
             ) from None
 
-    def _cards(self, roster: Roster) -> list[SiteCard]:
-        cards = []
-        for site, card in roster.each("card").items():
+    def _metadata(self, roster: Roster) -> list[SiteMetadata]:
+        metadata = []
+        for site, about in roster.each("card").items():
             with self._valid(self.folder.joining_path(site)):
-                cards.append(SiteCard.model_validate(card))
-        if self._unmasked(cards)[:1] == list(cards[0].attrition)[:1]:
+                metadata.append(SiteMetadata.model_validate(about))
+        if self._unmasked(metadata)[:1] == list(metadata[0].attrition)[:1]:
             raise StoppedError(
-                f"Fewer than {SITES_FOR_MASKS} sites have enough patients, so masks would not hide "
-                "their sums. Start a new study with more sites, or with --open-sums."
+                f"Fewer than {SITES_FOR_MASKS} sites have enough patients, so secure aggregation "
+                "would not hide their sums. Start a new study with more sites, or with --open-sums."
             )
-        return cards
+        return metadata
 
-    def _unmasked(self, cards: list[SiteCard]) -> list[str]:
+    def _unmasked(self, metadata: list[SiteMetadata]) -> list[str]:
         """Return the cohorts that too few sites have for one's sums to hide behind the others'."""
         return [
             cohort
-            for cohort in cards[0].attrition
-            if sum(card.has_enough(cohort) for card in cards) < SITES_FOR_MASKS
+            for cohort in metadata[0].attrition
+            if sum(about.has_enough(cohort) for about in metadata) < SITES_FOR_MASKS
             and not self.folder.open_sums
         ]
 
@@ -90,14 +91,16 @@ class Coordinator(_Participant):
             if self.folder.yet_to_join():
                 return 0
             roster = self.folder.roster()
-            self._joined = self._cards(roster)
-            protocol = self.study.coordinate(self.plan, coordinators_gate(self.plan, self._joined))
+            self._registered = self._metadata(roster)
+            protocol = self.study.coordinate(
+                self.design, coordinators_gate(self.plan, self._registered)
+            )
             self._leader = Leader(self.folder, self._keys, roster, protocol)
         if (findings := self._leader.advance()) is None:
             return self._leader.round
         logger.info("Writing the report")
         files = network_report(
-            self.study, self.plan, self._joined, findings, self._leader.round, self.run_id
+            self.study, self.plan, self._registered, findings, self._leader.round, self.run_id
         ).render()
         for place in (self._out, writable_folder(self.folder.report)):
             Report.write(place, files)
@@ -118,7 +121,7 @@ class Hospital(_Participant):
         self._member, self._db, self._settings = Member(folder, name, state), db, settings
         self._extract, self._done = state / "extract.parquet", state / FINISHED
         self._stack = ExitStack()
-        self._part: SitePart | None = None
+        self._part: SitePart[Any] | None = None
         if not self._member.approved:
             if not approve:
                 self._member.note_review()
@@ -142,15 +145,19 @@ class Hospital(_Participant):
 
     def _take_part(self) -> int | None:
         if not self._member.joined:
-            self._join()
+            self._register()
         if (roster := self._member.roster()) is None:
             return 0
-        cards = self._cards(roster)
-        if self._settings.least_count > (least := coordinators_gate(self.plan, cards).least_count):
+        metadata = self._metadata(roster)
+        if self._settings.least_count > (
+            least := coordinators_gate(self.plan, metadata).least_count
+        ):
             raise InputError(
-                f"This site's least_count was raised after it joined, and the study's stays "
+                f"This site's least_count was raised after it registered, and the study's stays "
                 f"{least}. Set it back, or have the coordinator start a new study."
             )
+
+        unmasked: set[str] = set()
 
         def respond(number: int, request: Request) -> Arrays:
             if request.statistic not in self.study.statistics:
@@ -159,21 +166,24 @@ class Hospital(_Participant):
                 raise InputError("The plan allows fewer rounds.")
             if self._part is None:
                 backend = self._stack.enter_context(in_memory(DatabaseSettings()))
-                self._part = self._site_part(Workspace(backend), cards)
-            return self._part.answer(request)
+                self._part = self._site_part(Workspace(backend), metadata)
+            answer = self._part.answer(request)
+            unmasked.clear()
+            unmasked.update(answer.unmasked)
+            return answer
 
-        number = self._member.answer_rounds(roster, respond, self.study.is_open)
+        number = self._member.answer_rounds(roster, respond, unmasked.__contains__)
         if not self.folder.result_path.exists():
             return number
         (model,) = self._member.opened(self.folder.result(roster))
         logger.info("Publishing each patient's class")
         with publishing(self._db, self._settings, self.study.name) as (_, run):
-            part = self._site_part(run.workspace, cards)
+            part = self._site_part(run.workspace, metadata)
             if not run.follows(pyarrow.parquet.read_schema(self._extract).metadata[_RUN].decode()):
                 raise InputError(
                     "These result tables have no record of the run that took the extract, so its "
                     "person ids may be another database's. Give the --db, --results-schema and "
-                    "--prefix that this site joined with."
+                    "--prefix that this site registered with."
                 )
             part.stage(run, model)
             run.settings["study_run_id"] = self.run_id
@@ -184,7 +194,7 @@ class Hospital(_Participant):
     def close(self) -> None:
         self._stack.close()
 
-    def _join(self) -> None:
+    def _register(self) -> None:
         name, command = self._member.name, f"{self.study.name} extract"
         with publishing(self._db, self._settings, command, self.plan.concept_sets) as (site, run):
             extract = take_extract(self.study, self.plan, site, run, name)
@@ -195,10 +205,10 @@ class Hospital(_Participant):
             write_whole(self._extract, rows.getvalue())
             stage_cohorts(run, *extract.cohorts)
             run.publish()
-        (card,) = extract.cards
-        self._member.join(card.model_dump(mode="json"))
+        (about,) = extract.metadata
+        self._member.join(about.model_dump(mode="json"))
 
-    def _site_part(self, workspace: Workspace, cards: list[SiteCard]) -> SitePart:
+    def _site_part(self, workspace: Workspace, metadata: list[SiteMetadata]) -> SitePart[Any]:
         try:
             workspace.upload(self.study.members, pyarrow.parquet.read_table(self._extract))
         except (OSError, pyarrow.ArrowInvalid):
@@ -206,8 +216,10 @@ class Hospital(_Participant):
                 f"The extract {self._extract} is lost or damaged. Restore it from a backup, or "
                 "have the coordinator start a new study."
             ) from None
-        gate, names = coordinators_gate(self.plan, cards), {"": self._member.name}
-        return self.study.site_part(workspace, self.plan, names, gate, self._unmasked(cards))
+        gate, names = coordinators_gate(self.plan, metadata), {"": self._member.name}
+        return self.study.site_part(
+            self.design, self.plan, workspace, names, gate, self._unmasked(metadata)
+        )
 
     def _description(self) -> str:
         plan = self.plan
@@ -215,15 +227,16 @@ class Hospital(_Participant):
         given = {name: value for name, value in plan.settings.items() if value is not None}
         lines = [
             f"The plan {self.run_id} is not yet approved here. Nothing was sent.",
-            f"Study: {plan.study}, at {', '.join(plan.sites)}. This site's least count: {least}.",
+            f"Study: {plan.study}, at {', '.join(plan.sites)}.",
+            f"This site's minimum cell count is {least}: smaller counts are suppressed.",
             "Settings: " + ", ".join(f"{name} = {value}" for name, value in given.items()),
             f"Its concept sets and code tables are in {self.folder.plan.path}.",
             "The site would send, for everyone with the folder to see:",
-            "  joining: public keys, attrition after the gate, the end of the data, versions and "
-            "cautions.",
+            "  registration: public keys, attrition after small-cell suppression, the end of the "
+            "data, versions and cautions.",
             *(f"  {name}: {meaning}" for name, meaning in self.study.statistics.items()),
-            "Masked numbers mean nothing alone. Only the coordinator can add them up, and so "
-            "learns the network's exact totals.",
+            "Masked numbers are for secure aggregation, and mean nothing alone. Only the "
+            "coordinator can add them up, and so learns the network's exact totals.",
         ]
         if self.folder.open_sums:
             lines.append(

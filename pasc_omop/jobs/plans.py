@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from pydantic import ValidationError
 
-from pasc_omop.analyses.labels import ALL_SITES
-from pasc_omop.analyses.plan import MAX_SITES, Plan, SiteCard, site_card
+from pasc_omop.analyses.plan import ALL_SITES, MAX_SITES, Plan, SiteMetadata, site_metadata
 from pasc_omop.analyses.study import MultiSiteStudy
 from pasc_omop.clinical.code_groups import read_code_groups, shipped_groups
 from pasc_omop.clinical.cohorts import Cohort
@@ -21,8 +21,8 @@ from pasc_omop.provenance import describe_run
 from pasc_omop.registry import study_named
 
 
-def load_study(name: str) -> MultiSiteStudy:
-    study: MultiSiteStudy = study_named(name, "multisite").load()
+def load_study(name: str) -> MultiSiteStudy[Any]:
+    study: MultiSiteStudy[Any] = study_named(name, "multisite").load()
     return study
 
 
@@ -58,14 +58,16 @@ class Extract:
     cohorts: list[Cohort]
     #: The name of each `site` in the work tables.
     names: dict[str, str]
-    cards: list[SiteCard]
+    metadata: list[SiteMetadata]
 
     @property
     def people(self) -> int:
         return sum(cohort.people for cohort in self.cohorts if cohort.cohort_id)
 
 
-def take_extract(study: MultiSiteStudy, plan: Plan, site: Site, run: Run, name: str) -> Extract:
+def take_extract(
+    study: MultiSiteStudy[Any], plan: Plan, site: Site, run: Run, name: str
+) -> Extract:
     site.build()
     cohorts = study.build_cohorts(site, plan)
     names = {"": name}
@@ -75,5 +77,7 @@ def take_extract(study: MultiSiteStudy, plan: Plan, site: Site, run: Run, name: 
         names = {label: label or "Unknown" for label in sorted(labels)} or names
         make_plan(study.name, list(names.values()), Settings())
     made = describe_run(site, run, Options(), gaps(site) + study.build_members(site, plan, cohorts))
-    cards = [site_card(site, plan, named, label, cohorts, made) for label, named in names.items()]
-    return Extract(cohorts, names, cards)
+    metadata = [
+        site_metadata(site, plan, named, label, cohorts, made) for label, named in names.items()
+    ]
+    return Extract(cohorts, names, metadata)

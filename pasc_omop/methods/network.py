@@ -6,7 +6,7 @@ A protocol does not know how its requests travel. `federation` carries them thro
 import logging
 import typing
 from collections.abc import Generator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Generic, TypeAlias, TypeVar
 
 import numpy as np
@@ -27,6 +27,18 @@ class Request:
     cohort: str
     statistic: str
     arrays: Arrays
+
+
+class Answer(dict[str, NDArray[np.floating[Any]]]):
+    """A site's arrays: `sums`, of which only the total is seen, and a `payload` of its own.
+
+    A payload's array has a row for every site, and is zero but for the sender's. So it too can be
+    added over the sites, and the total holds each site's row. It travels without a mask.
+    """
+
+    def __init__(self, sums: Arrays, payload: Arrays | None = None) -> None:
+        super().__init__({**sums, **(payload or {})})
+        self.unmasked = frozenset(payload or ())
 
 
 class Network(typing.Protocol):
@@ -88,6 +100,26 @@ def together(protocols: Sequence[Protocol[Result]]) -> Protocol[list[Result]]:
         for index, asked in list(waiting.items()):
             advance(index, [next(answers) for _ in asked])
     return [results[index] for index in range(len(protocols))]
+
+
+def one_round(request: Request) -> Protocol[Arrays]:
+    (totals,) = yield [request]
+    return totals
+
+
+def next_stage(settled: Arrays, protocol: Protocol[Result]) -> Protocol[Result]:
+    """Run a protocol that builds on what earlier rounds settled, such as a fitted model.
+
+    Every request carries those arrays, so a site can run SQL on them and need remember nothing.
+    """
+    try:
+        requests = next(protocol)
+        while True:
+            carrying = [replace(asked, arrays={**asked.arrays, **settled}) for asked in requests]
+            requests = protocol.send((yield carrying))
+    except StopIteration as end:
+        result: Result = end.value
+        return result
 
 
 @small_matrices()

@@ -1,10 +1,11 @@
--- One row per child of either cohort. Children share a `pattern` if the model cannot tell them apart.
-{% from "clinical/macros.sql" import age, child_age_group, ethnic_group, flag, yyyymmdd %}
-{% set years = age("person.birth_yyyymmdd", yyyymmdd("episode.cohort_start_date")) %}
+-- One row per child of either cohort, with a column for each variable that the study declares.
+-- Children share a `pattern` if the model cannot tell them apart.
+{% from "analyses/macros.sql" import variable_columns, with_person %}
+{% from "clinical/macros.sql" import flag %}
 WITH found AS (
     SELECT
-{% for column, findings in flags %}
-        MAX({{ flag("finding IN (" ~ findings | join(", ") ~ ")") }}) AS {{ column }},
+{% for finding in findings %}
+        MAX({{ flag("finding = '" ~ finding ~ "'") }}) AS {{ finding }},
 {% endfor %}
         person_id
     FROM {{ work("subphenotypes/finding") }} AS finding
@@ -23,41 +24,29 @@ tested AS (
     GROUP BY person_id
 ),
 
-charted AS (
+-- Where no child has any drug, or any hospital unit, the site does not record them.
+recorded AS (
     SELECT
-        person_id,
-        MAX({{ flag("cdm_table = 'drug_exposure'") }}) AS any_drug,
-        MAX({{ flag("cdm_table = 'visit_detail'") }}) AS any_unit
+        person.site,
+        MAX({{ flag("event.cdm_table = 'drug_exposure'") }}) AS drugs,
+        MAX({{ flag("event.cdm_table = 'visit_detail' OR found.icu = 1") }}) AS units
     FROM {{ work("subphenotypes/event") }} AS event
-    GROUP BY person_id
+    INNER JOIN {{ work("clinical/person") }} AS person ON event.person_id = person.person_id
+    LEFT JOIN found ON event.person_id = found.person_id
+    GROUP BY person.site
 ),
 
 described AS (
     SELECT
-        episode.person_id,
-        person.site,
-        episode.acute,
-{% for column, findings in flags %}
-        COALESCE(found.{{ column }}, 0) AS {{ column }},
-{% endfor %}
-{% for test in tests %}
-        COALESCE(tested.{{ test }}, 0) AS tested_{{ test }},
-{% endfor %}
-        -- Where no child has any drug, or any hospital unit, the site does not record them.
-        MAX(COALESCE(charted.any_drug, 0)) OVER (PARTITION BY person.site) AS site_has_drugs,
-        MAX({{ flag("charted.any_unit = 1 OR found.icu = 1") }}) OVER (PARTITION BY person.site) AS site_has_units,
-        {{ years }} AS age,
-{% for level in range(4) %}
-        {{ flag(child_age_group(years) ~ " = " ~ level) }} AS age_group_{{ level }},
-        {{ flag(ethnic_group("person") ~ " = " ~ level) }} AS ethnic_group_{{ level }},
-{% endfor %}
-        {{ flag("person.sex = 'Female'") }} AS female,
-        {{ flag("person.death_date <= episode.last_day") }} AS died
-    FROM {{ work("subphenotypes/episode") }} AS episode
-    INNER JOIN {{ work("clinical/person") }} AS person ON episode.person_id = person.person_id
-    LEFT JOIN found ON episode.person_id = found.person_id
-    LEFT JOIN tested ON episode.person_id = tested.person_id
-    LEFT JOIN charted ON episode.person_id = charted.person_id
+        people.person_id,
+        people.site,
+        people.acute,
+        {{ variable_columns(variables) | trim | indent(8) }}
+        1 AS principal
+    FROM {{ with_person(work("subphenotypes/episode")) | indent }} AS people
+    LEFT JOIN found ON people.person_id = found.person_id
+    LEFT JOIN tested ON people.person_id = tested.person_id
+    LEFT JOIN recorded ON people.site = recorded.site
 )
 
 SELECT described.*, DENSE_RANK() OVER (ORDER BY acute, site, {{ modelled | join(", ") }}) AS pattern

@@ -2,6 +2,8 @@ import numpy as np
 import pytest
 
 import pasc_omop
+from pasc_omop.analyses.variables import count, flag
+from pasc_omop.studies.demand import variables
 from pasc_omop.synthetic.concepts import (
     BLACK,
     BMI,
@@ -23,23 +25,23 @@ from tests.support.cdm import (
     Cdm,
     day,
 )
-from tests.support.studies import members
+from tests.support.studies import members, table
 
 CHILD = (2012, 1, 1)
 INFECTED, COMPARATOR = 4, 5
 
 
-def ill(count, **more):
+def ill(children, **more):
     """Children with asthma, recorded on day 0."""
     cdm = Cdm()
-    for person_id in range(1, count + 1):
+    for person_id in range(1, children + 1):
         cdm.person(person_id, CHILD, **more).coded(person_id, 0, "J45.20")
     return cdm
 
 
-def infected(count):
-    cdm = ill(count)
-    for person_id in range(1, count + 1):
+def infected(children):
+    cdm = ill(children)
+    for person_id in range(1, children + 1):
         cdm.test(person_id, 300, PCR, POSITIVE)
     return cdm
 
@@ -141,7 +143,7 @@ def test_a_visit_for_a_later_infection_is_not_an_outcome(install):
     def admitted(**settings):
         rows = members(site, "demand", demand=settings)[0]
         first = rows.sort_values("infected").groupby("person_id").first()
-        return first["outcome_0"].tolist(), first["covid_visit"].tolist()
+        return first["outcome_inpatient"].tolist(), first["covid_visit"].tolist()
 
     assert admitted() == ([0, 1, 1, 1, 1, 0, 1, 1], [1, 0, 0, 1, 0, 1, 0, 0])
     assert admitted(count_covid_visits=True)[0] == [1] * 8
@@ -163,7 +165,7 @@ def test_each_arm_of_one_child_has_its_own_baseline(install):
     found = members(install(cdm), "demand")[0].sort_values("infected")
     for column in ("principal", "conditions", "earlier_emergency", "obesity"):
         assert found[column].tolist() == [0, 1]
-    assert found["outcome_1"].tolist() == [1, 0]
+    assert found["outcome_emergency"].tolist() == [1, 0]
 
 
 def test_the_arms_equal_plain_python_which_never_looks_ahead(install):
@@ -188,7 +190,7 @@ def test_the_arms_equal_plain_python_which_never_looks_ahead(install):
                 expected[child, positive] = (min(earlier, 3), outcome)
     found = members(install(cdm), "demand")[0].set_index("infected", append=True)
     assert len({child for child, _ in expected}) + 15 < len(expected)
-    pairs = zip(found["earlier_emergency"], found["outcome_1"], strict=True)
+    pairs = zip(found["earlier_emergency"], found["outcome_emergency"], strict=True)
     assert dict(zip(found.index, pairs, strict=True)) == expected
 
 
@@ -202,7 +204,8 @@ def test_outcomes_count_on_days_28_to_179(install, tmp_path):
         0
     ].sort_index()
     # The two visits, the site's own outcome, then the first control.
-    assert [found[f"outcome_{n}"].tolist() for n in range(4)] == [
+    names = ("inpatient", "emergency", "group_0", "group_1")
+    assert [found[f"outcome_{name}"].tolist() for name in names] == [
         *[[0, 1, 1, 0, 1, 0]] * 2,
         *[[0, 1, 1, 0, 0, 0]] * 2,
     ]
@@ -235,3 +238,26 @@ def test_covariates_and_severity(install):
         [3, 2, 2, 6, 3, 3],
     ]
     assert (found["pattern"].nunique(), set(found["obesity"])) == (1, {2})
+
+
+def test_one_declaration_adds_a_covariate_and_one_an_outcome(install, tmp_path, monkeypatch):
+    days = count("chronic_days", "Days ill", "history.chronic_days", (1, 2))
+    again = flag("outcome_again", "again", "care.later_emergency")
+    covariates, outcomes = variables.covariates, variables.outcomes
+    monkeypatch.setattr(variables, "covariates", lambda own: [days, *covariates(own)])
+    monkeypatch.setattr(variables, "outcomes", lambda plan: {"again": again, **outcomes(plan)})
+    cdm = ill(88)
+    for child in range(1, 89):
+        cdm.test(child, 300, PCR, POSITIVE if child % 2 else NEGATIVE)
+        if child <= 22:
+            cdm.coded(child, 5, "J45.20").coded(child, 5, "E10.9")
+        if child % 3 == 0:
+            cdm.visit(child, 400, 400, EMERGENCY)
+    site = install(cdm)
+    pasc_omop.demand(site.db, out=tmp_path / "out", settings=site.settings(demand={"classes": 1}))
+    levels = table(tmp_path / "out", "site_characteristics").query("heading == 'Days ill'")
+    assert levels.set_index("item")["people_with"].to_dict() == {"1": 66, "2 or more": 22}
+    assert "Days ill: 2 or more" in set(table(tmp_path / "out", "balance")["covariate"])
+    effects = table(tmp_path / "out", "effects").query("estimator == 'target_only'")
+    risks = effects.query("not negative_control").set_index("outcome")["risk_exposed"]
+    assert risks["again"] == risks["emergency"] > 0.2

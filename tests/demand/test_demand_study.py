@@ -15,8 +15,6 @@ from tests.support import sites
 from tests.support.cdm import Cdm
 from tests.support.studies import classes_beside_truth, members, network_of, pooled, table
 
-VISITS = {"inpatient": "outcome_0", "emergency": "outcome_1"}
-
 
 def run(installed, out, **settings):
     named, settings = network_of(installed, **settings)
@@ -40,7 +38,7 @@ def beside_truth(out, children):
     for row in effects.itertuples():
         group = groups.get_group((row.site, row.class_id))
         truth.append(group[f"extra_{row.outcome}"].mean() * (1 - row.risk_unexposed))
-        crude.append(group.groupby("infected")[VISITS[row.outcome]].mean().diff().iloc[1])
+        crude.append(group.groupby("infected")[f"outcome_{row.outcome}"].mean().diff().iloc[1])
     return effects.assign(truth=truth, crude=crude)
 
 

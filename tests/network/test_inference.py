@@ -52,7 +52,7 @@ def test_a_site_stricter_than_its_study_sends_nothing(tmp_path):
     study = planned(tmp_path)
     study.turn()
     study.lead()
-    with pytest.raises(InputError, match="least_count was raised after it joined"):
+    with pytest.raises(InputError, match="least_count was raised after it registered"):
         study.site("A", settings=Settings(least_count=50))
     assert not Folder(study.root).answer_path(1, "A").exists()
 

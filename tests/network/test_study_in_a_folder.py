@@ -23,11 +23,10 @@ from pasc_omop.federation.member import Member
 from pasc_omop.federation.messages import MAX_BYTES
 from pasc_omop.methods.latent_classes import SitePatterns
 from pasc_omop.methods.network import Request
-from pasc_omop.studies.subphenotypes.settings import INDICATORS
 from tests.support import sites
 from tests.support.command import pasc_omop as command
 from tests.support.messages import coordinators_keys, masked_totals
-from tests.support.studies import NAMES, members, network_of, table
+from tests.support.studies import INDICATORS, NAMES, members, network_of, table
 
 RESULT_TABLE = {"subphenotypes": "subphenotype", "demand": "demand_class"}
 MOST_ROUNDS = {"subphenotypes": 40, "demand": 15}

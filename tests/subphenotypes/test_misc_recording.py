@@ -11,14 +11,14 @@ import pasc_omop
 from pasc_omop import Settings
 from pasc_omop.federation.folder import Folder
 from pasc_omop.methods import fit_latent_classes
-from pasc_omop.studies.subphenotypes.settings import INDICATORS, RECORDED_TOGETHER
+from pasc_omop.studies.subphenotypes.variables import RECORDED_TOGETHER
 from pasc_omop.synthetic import simulate_site
 from pasc_omop.synthetic.concepts import ORGAN_DIAGNOSES
 from pasc_omop.synthetic.organs import LABORATORY
 from pasc_omop.synthetic.scenarios import Scenario
 from tests.support import recording, sites
 from tests.support.small_study import SITES, Study
-from tests.support.studies import members, table
+from tests.support.studies import INDICATORS, members, table
 
 BY_RESULTS = ["Cardiac", "Gastrointestinal", "Haematological", "Renal"]
 PAPER = {"recording_rates": False, "profile_among_measured": False}

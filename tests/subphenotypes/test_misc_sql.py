@@ -1,5 +1,5 @@
 import pasc_omop
-from pasc_omop.studies.subphenotypes.settings import FLAGS, MEASUREMENTS
+from pasc_omop.studies.subphenotypes.variables import INDICATORS, MEASUREMENTS, PROFILE
 from pasc_omop.synthetic.concepts import (
     CREATININE,
     CRP,
@@ -40,7 +40,8 @@ def admitted(count):
 
 def findings(installed, **settings):
     found = members(installed, "subphenotypes", **settings)[0].sort_index()
-    return {person: {name for name in FLAGS if row[name]} for person, row in found.iterrows()}
+    flags = [each.column for each in (*INDICATORS, *PROFILE) if "found." in each.value]
+    return {person: {name for name in flags if row[name]} for person, row in found.iterrows()}
 
 
 def test_the_cohort_is_the_first_stay_with_the_diagnosis_in_it_or_the_day_before(install):
@@ -123,7 +124,7 @@ def test_a_test_is_measured_if_it_can_be_judged_and_drugs_if_the_site_records_an
 
     def measured():
         found = members(install(cdm), "subphenotypes")[0].sort_index()
-        return [{name for name in MEASUREMENTS if row[name]} for _, row in found.iterrows()]
+        return [{v.column for v in MEASUREMENTS if row[v.column]} for _, row in found.iterrows()]
 
     tests = [{"tested_troponin"}, set(), set(), {"tested_platelets"}]
     assert measured() == tests

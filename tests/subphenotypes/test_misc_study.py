@@ -8,12 +8,18 @@ from scipy.optimize import linear_sum_assignment
 import pasc_omop
 from pasc_omop import InputError, Settings
 from pasc_omop.methods import fit_latent_classes
-from pasc_omop.studies.subphenotypes.settings import INDICATORS
 from pasc_omop.synthetic.mis_c import MIS_C_CLASSES
 from tests.support import sites
 from tests.support.cdm import INPATIENT, MIS, Cdm
 from tests.support.command import pasc_omop as command
-from tests.support.studies import classes_beside_truth, members, network_of, pooled, table
+from tests.support.studies import (
+    INDICATORS,
+    classes_beside_truth,
+    members,
+    network_of,
+    pooled,
+    table,
+)
 
 
 def run(installed, out, **own):

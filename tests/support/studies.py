@@ -7,7 +7,10 @@ from pasc_omop import Settings
 from pasc_omop.database.cdm import TABLES
 from pasc_omop.database.cdm_fields import VOCABULARY_TABLES
 from pasc_omop.jobs.plans import load_study, make_plan
+from pasc_omop.studies.subphenotypes import variables
 
+#: The name of each of the subphenotypes' indicators, by its column.
+INDICATORS = {each.column: each.name for each in variables.INDICATORS}
 NAMES = ("A", "B", "C", "D")
 #: Settings under which every study takes all of its steps, and fits little.
 QUICK = {

@@ -8,7 +8,7 @@ import pandas as pd
 from pasc_omop.analyses.study import Findings, MultiSiteStudy, SitePart
 from pasc_omop.clinical.cohorts import Cohort
 from pasc_omop.disclosure import Declaration
-from pasc_omop.methods.network import Request
+from pasc_omop.methods.network import Answer, Request
 from pasc_omop.options import Options
 from pasc_omop.reports.shares import with_share
 
@@ -30,13 +30,10 @@ def build_cohorts(site, plan):
 class Counting(SitePart):
     def answer(self, request):
         counts = [self.workspace.count(MEMBERS, where) for where in ("TRUE", "reinfected")]
-        return {"counts": np.array(counts, float)}
-
-    def stage(self, run, model):
-        """There is nothing to publish for each patient."""
+        return Answer({"counts": np.array(counts, float)})
 
 
-def coordinate(plan, gate):
+def coordinate(settings, gate):
     (totals,) = yield [Request("infected", "counts", {})]
     exact = pd.DataFrame([totals["counts"].round()], columns=COUNTS.columns)
     table = with_share(gate.release(COUNTS, exact), "share", "reinfected", "people")
@@ -46,14 +43,11 @@ def coordinate(plan, gate):
 STUDY = MultiSiteStudy(
     name="reinfection",
     members=MEMBERS,
-    check_plan=lambda plan: ReinfectionSettings.parse(plan.settings),
+    design=lambda plan: ReinfectionSettings.parse(plan.settings),
     build_cohorts=build_cohorts,
-    build_members=lambda site, plan, cohorts: [],
     site_part=Counting,
     coordinate=coordinate,
     statistics={"counts": "Masked: the numbers of people infected, and infected again."},
-    is_open=lambda name: False,
     template=Path(__file__).with_name("reinfection.html.j2"),
-    draw=lambda plan, tables: {},
     headline=lambda summary: f"{summary['share']:.0%} of the infected were infected again.",
 )

@@ -3,19 +3,20 @@
 import logging
 
 from pasc_omop.analyses.plan import Plan
-from pasc_omop.clinical.code_groups import CHRONIC_LOOKBACK, CodeGroups, build_grouped_diagnoses
+from pasc_omop.analyses.variables import definitions
+from pasc_omop.clinical.code_groups import CHRONIC_LOOKBACK, build_grouped_diagnoses
 from pasc_omop.clinical.cohorts import Cohort
 from pasc_omop.clinical.obesity import build_obesity
 from pasc_omop.clinical.site import Site
 from pasc_omop.database.bits import bit_table, words_for
 from pasc_omop.database.templates import Name
-from pasc_omop.studies.demand.design import Design
+from pasc_omop.studies.demand import variables
+from pasc_omop.studies.demand.design import MEMBERS
 from pasc_omop.studies.demand.settings import VISIT_OUTCOMES, DemandSettings
 
 logger = logging.getLogger(__name__)
 
 INFECTED_ID, COMPARATOR_ID = 4, 5
-MEMBERS = "demand/member"
 #: Wu et al., Table 1: severity is judged within 27 days after the index date.
 _ACUTE_DAYS = 27
 #: A positive test is usually taken for a new infection from this many days after the last.
@@ -24,8 +25,8 @@ _REINFECTION_DAYS = 90
 
 def build_cohorts(site: Site, plan: Plan) -> list[Cohort]:
     logger.info("Building the demand study's cohorts")
-    design, workspace, given = Design.of(plan), site.workspace, plan.code_groups
-    settings, (first_day, last_day) = design.settings, CHRONIC_LOOKBACK
+    settings, workspace = DemandSettings.parse(plan.settings), site.workspace
+    given, (first_day, last_day) = plan.code_groups, CHRONIC_LOOKBACK
     values = settings.model_dump()
     workspace.create("demand/infection", **values)
     drawn = settings.comparators == "random_negative"
@@ -35,13 +36,14 @@ def build_cohorts(site: Site, plan: Plan) -> list[Cohort]:
     workspace.create("demand/followed")
     families = {
         "chronic": given["chronic"],
-        "outcome": CodeGroups({**given["outcome"].entries, **given["control"].entries}),
+        "outcome": variables.coded_outcomes(plan),
         "severity": given["severity"],
     }
     followed = workspace.table("demand/followed")
     build_grouped_diagnoses(workspace, followed, first_day, settings.last_outcome_day, families)
-    workspace.upload("demand/condition_bit", bit_table(range(len(design.conditions))), fixed=True)
-    words = words_for(len(design.conditions))
+    conditions = len(given["chronic"].names)
+    workspace.upload("demand/condition_bit", bit_table(range(conditions)), fixed=True)
+    words = words_for(conditions)
     workspace.create("demand/history", words=words, first_day=first_day, last_day=last_day)
     workspace.create("demand/reached")
     reached = workspace.table("demand/reached")
@@ -88,8 +90,8 @@ def _shared_criteria(settings: DemandSettings) -> list[str]:
 
 def build_members(site: Site, plan: Plan, cohorts: list[Cohort]) -> list[str]:
     logger.info("Finding each child's covariates and outcomes")
-    design, workspace = Design.of(plan), site.workspace
-    values = {**design.settings.model_dump(), "visit_kinds": list(map(Name, VISIT_OUTCOMES))}
+    settings, workspace = DemandSettings.parse(plan.settings), site.workspace
+    values = {**settings.model_dump(), "visit_kinds": list(map(Name, VISIT_OUTCOMES))}
     first_day, last_day = CHRONIC_LOOKBACK
     build_obesity(workspace, workspace.table("demand/followed"), baseline=True)
     workspace.create(
@@ -100,15 +102,12 @@ def build_members(site: Site, plan: Plan, cohorts: list[Cohort]) -> list[str]:
         **values,
     )
     workspace.create("demand/recorded_visits")
+    declared = [*variables.covariates(settings), *variables.DESCRIBED]
     workspace.create(
         MEMBERS,
-        words=words_for(len(design.conditions)),
-        coded_outcomes=len(design.outcomes) - len(VISIT_OUTCOMES),
-        binned=[
-            (Name(each.column), Name(each.value), each.edges)
-            for each in design.covariates
-            if each.value
-        ],
+        words=words_for(len(plan.code_groups["chronic"].names)),
+        coded_outcomes=len(variables.coded_outcomes(plan).names),
+        variables=definitions([*declared, *variables.outcomes(plan).values()]),
         acute_days=_ACUTE_DAYS,
         **values,
     )

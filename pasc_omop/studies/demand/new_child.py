@@ -8,11 +8,11 @@ import numpy as np
 import pandas as pd
 from scipy.special import softmax
 
-from pasc_omop.analyses.labels import ALL_SITES
+from pasc_omop.analyses.plan import ALL_SITES
 from pasc_omop.errors import InputError, did_you_mean
 from pasc_omop.files import MEGABYTE, PathLike, read_text
 
-#: Stands in for a count that the gate withheld.
+#: Stands in for a count that was suppressed as too small.
 _A_FEW = 2
 
 

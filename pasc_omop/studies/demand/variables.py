@@ -1,63 +1,76 @@
-"""The variables that are counted or dated in SQL and then cut into levels, and those only shown."""
+"""The study's variables. Their SQL reads the tables that demand/member.sql joins."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from datetime import date
-from itertools import pairwise
+from datetime import timedelta
 
+import pandas as pd
 
-@dataclass(frozen=True)
-class Variable:
-    """A column of the member table, whose values number its `levels` from 0."""
+from pasc_omop.analyses.plan import Plan
+from pasc_omop.analyses.variables import AGE_GROUP, ETHNIC_GROUP, IS_FEMALE, Variable, count, flag
+from pasc_omop.clinical.code_groups import CodeGroups
+from pasc_omop.studies.demand.settings import VISIT_OUTCOMES, DemandSettings
 
-    column: str
-    heading: str
-    levels: Sequence[str]
-    #: If it is cut from a count or a date: that value in demand/member.sql, and the first value of
-    #: each level but the lowest.
-    value: str = ""
-    edges: Sequence[int | date] = ()
-
-
-def _count(column: str, heading: str, value: str, firsts: Sequence[int]) -> Variable:
-    """Declare a count by the first value of each of its levels."""
-    levels = [f"{a} to {b - 1}" if b - a > 1 else str(a) for a, b in pairwise(firsts)]
-    return Variable(column, heading, [*levels, f"{firsts[-1]} or more"], value, firsts[1:])
-
-
-#: Days with a chronic diagnosis in three years, shown by the year as in the paper's Table 1.
-CHRONIC_VISITS = Variable(
-    "chronic_visits",
-    "Chronic visits a year",
-    ("Under 1", "1", "2 to 3", "4 or more"),
-    "history.chronic_days",
-    (3, 6, 12),
-)
-CONDITION_COUNT = _count("conditions", "Chronic conditions", "history.conditions", (1, 2, 3, 5))
+_OBESITY = "CASE WHEN obesity.obese THEN 1 WHEN NOT obesity.obese THEN 0 ELSE 2 END"
+_VISITS = ("Outpatient", "Emergency", "Inpatient")
 #: A comparator's index date is their first test, and an infected child's is any test, so the
 #: infected have been to hospital more. Coarser levels leave part of that as bias.
-EARLIER_USE = (
-    _count(
-        "earlier_emergency",
-        "Emergency visits in the 3 years before",
-        "care.earlier_emergency",
-        (0, 1, 2, 3, 5, 8),
-    ),
-    _count(
-        "earlier_inpatient",
-        "Admissions in the 3 years before",
-        "care.earlier_inpatient",
-        (0, 1, 2, 4),
-    ),
-)
+_EARLIER_USE = [
+    count(f"earlier_{kind}", f"{visits} in the 3 years before", f"care.earlier_{kind}", firsts)
+    for kind, visits, firsts in (
+        ("emergency", "Emergency visits", (0, 1, 2, 3, 5, 8)),
+        ("inpatient", "Admissions", (0, 1, 2, 4)),
+    )
+]
+_SEVERITY = "CASE WHEN critical.person_id IS NULL THEN diagnosed.severity ELSE 3 END"
+_ENDINGS = ("Complete", "Ended by death", "Ended by leaving")
 #: These follow the index date, so they are described and never adjusted for.
 DESCRIBED = (
-    Variable("severity", "Acute illness", ("Asymptomatic", "Mild", "Moderate", "Severe")),
-    Variable("follow_up", "Follow-up", ("Complete", "Ended by death", "Ended by leaving")),
-    Variable("covid_visit", "In hospital for a later infection", ("No", "Yes")),
+    Variable(
+        "severity", "Acute illness", ("Asymptomatic", "Mild", "Moderate", "Severe"), _SEVERITY
+    ),
+    Variable("follow_up", "Follow-up", _ENDINGS, "people.follow_up"),
+    Variable("covid_visit", "In hospital for a later infection", ("No", "Yes"), "care.covid_visit"),
 )
 
 
-def levels_of(variables: Sequence[Variable]) -> list[tuple[Variable, int, str]]:
-    """Return every level of every variable, with its number and its name."""
-    return [(each, level, name) for each in variables for level, name in enumerate(each.levels)]
+def covariates(settings: DemandSettings) -> list[Variable]:
+    # Entry periods are quarters, after a first one that is at least 90 days long.
+    quarters = list(pd.date_range(settings.start + timedelta(90), settings.end, freq="QS").date)
+    periods = [f"From {day:%Y-%m}" for day in (settings.start, *quarters)]
+    conditions = count("conditions", "Chronic conditions", "history.conditions", (1, 2, 3, 5))
+    return [
+        AGE_GROUP,
+        Variable("sex", "Sex", ("Male or unknown", "Female"), IS_FEMALE),
+        ETHNIC_GROUP,
+        Variable("obesity", "Obesity", ("No", "Yes", "Not measured"), _OBESITY),
+        Variable("test_location", "Tested as", _VISITS, "care.test_location"),
+        Variable("entry_period", "Entry", periods, "people.cohort_start_date", quarters),
+        # Days with a chronic diagnosis in three years, shown by the year as in the paper's Table 1.
+        Variable(
+            "chronic_visits",
+            "Chronic visits a year",
+            ("Under 1", "1", "2 to 3", "4 or more"),
+            "history.chronic_days",
+            (3, 6, 12),
+        ),
+        *([conditions] if settings.adjusted_conditions else []),
+        *(_EARLIER_USE if settings.earlier_use else []),
+    ]
+
+
+def coded_outcomes(plan: Plan) -> CodeGroups:
+    """Return the outcomes and the negative controls that are groups of diagnoses."""
+    return CodeGroups(
+        {**plan.code_groups["outcome"].entries, **plan.code_groups["control"].entries}
+    )
+
+
+def outcomes(plan: Plan) -> dict[str, Variable]:
+    """Return every outcome and negative control by its name."""
+    found = {}
+    for kind in VISIT_OUTCOMES:
+        recorded = flag(f"site_has_{kind}", kind, f"recorded.{kind}")
+        found[kind] = flag(f"outcome_{kind}", kind, f"care.later_{kind}", measured=recorded)
+    # A user's name for a group cannot be a column's, so the group's id in the work tables is.
+    for group_id, name in enumerate(coded_outcomes(plan).names):
+        found[name] = flag(f"outcome_group_{group_id}", name, f"diagnosed.group_{group_id}")
+    return found

@@ -5,6 +5,7 @@ import logging
 import pyarrow as pa
 
 from pasc_omop.analyses.plan import Plan
+from pasc_omop.analyses.variables import definitions
 from pasc_omop.clinical.code_groups import CHRONIC_LOOKBACK, build_grouped_diagnoses
 from pasc_omop.clinical.cohorts import Cohort
 from pasc_omop.clinical.obesity import build_obesity
@@ -12,19 +13,17 @@ from pasc_omop.clinical.settings import CONCEPT_SETS, LABORATORY_TESTS, ORGAN_SY
 from pasc_omop.clinical.site import Site
 from pasc_omop.database.templates import Name
 from pasc_omop.database.workspace import Workspace
-from pasc_omop.studies.subphenotypes.settings import FLAGS, INDICATORS, SubphenotypeSettings
+from pasc_omop.studies.subphenotypes.design import ACUTE, MEMBERS, MISC, design
+from pasc_omop.studies.subphenotypes.settings import SubphenotypeSettings
+from pasc_omop.studies.subphenotypes.variables import COVARIATES, INDICATORS, PROFILE
 
 logger = logging.getLogger(__name__)
 
-COHORT_ID = 3
-ACUTE_COHORT = "acute COVID-19"
-MEMBERS = "subphenotypes/member"
+MISC_ID = 3
+#: The concept sets that are looked for in an episode.
+_SEARCHED = (*ORGAN_SYSTEMS, *TREATMENTS, "icu", "covid_exposure")
 #: Readers are told when more than this share of results could not be judged.
 _MANY_UNJUDGED = 0.1
-
-
-def modelled_columns(settings: SubphenotypeSettings) -> list[Name]:
-    return [Name(column) for column in (*INDICATORS, *dict.fromkeys(settings.covariates))]
 
 
 def build_cohorts(site: Site, plan: Plan) -> list[Cohort]:
@@ -40,10 +39,8 @@ def build_cohorts(site: Site, plan: Plan) -> list[Cohort]:
     ]
     acute = [f"A positive PCR test from {settings.start}", young, "Never diagnosed with MIS-C"]
     return [
-        Cohort.counted(workspace, COHORT_ID, "MIS-C", workspace.table("subphenotypes/misc"), misc),
-        Cohort.counted(
-            workspace, None, ACUTE_COHORT, workspace.table("subphenotypes/acute"), acute
-        ),
+        Cohort.counted(workspace, MISC_ID, MISC.name, workspace.table("subphenotypes/misc"), misc),
+        Cohort.counted(workspace, None, ACUTE.name, workspace.table("subphenotypes/acute"), acute),
     ]
 
 
@@ -53,7 +50,7 @@ def build_members(site: Site, plan: Plan, cohorts: list[Cohort]) -> list[str]:
     values, (misc, acute) = settings.model_dump(), cohorts
     searched = [
         {"concept_set": name, "cdm_table": table}
-        for name in (*ORGAN_SYSTEMS, *TREATMENTS, "icu", "covid_exposure")
+        for name in _SEARCHED
         for table in CONCEPT_SETS[name]
     ]
     workspace.upload("subphenotypes/searched", pa.Table.from_pylist(searched), fixed=True)
@@ -64,8 +61,13 @@ def build_members(site: Site, plan: Plan, cohorts: list[Cohort]) -> list[str]:
     build_grouped_diagnoses(workspace, misc.rows, *CHRONIC_LOOKBACK, plan.code_groups)
     build_obesity(workspace, misc.rows)
     workspace.create("subphenotypes/finding", **values)
-    flags = [(Name(column), findings) for column, findings in FLAGS.items()]
-    workspace.create(MEMBERS, flags=flags, tests=tests, modelled=modelled_columns(settings))
+    workspace.create(
+        MEMBERS,
+        findings=list(map(Name, (*_SEARCHED, *LABORATORY_TESTS, "infection", "chronic", "obese"))),
+        tests=tests,
+        variables=definitions([*INDICATORS, *PROFILE, *COVARIATES.values()]),
+        modelled=design(plan).main.modelled,
+    )
     return _laboratory_cautions(site.workspace, max(site.gate.least_count, plan.least_count))
 
 

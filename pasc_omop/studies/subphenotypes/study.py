@@ -2,29 +2,20 @@
 
 from pathlib import Path
 
-from pasc_omop.analyses.classes import SEARCH_STATISTICS, classes_headline
-from pasc_omop.analyses.slots import is_slot
+from pasc_omop.analyses.classes import classes_headline
+from pasc_omop.analyses.profiles import coordinator, site
 from pasc_omop.analyses.study import MultiSiteStudy
-from pasc_omop.studies.subphenotypes import coordinator, extract, site
-from pasc_omop.studies.subphenotypes.settings import SubphenotypeSettings
+from pasc_omop.studies.subphenotypes import design, extract
 
 STUDY = MultiSiteStudy(
     name="subphenotypes",
-    members=extract.MEMBERS,
-    check_plan=lambda plan: SubphenotypeSettings.parse(plan.settings),
+    members=design.MEMBERS,
     build_cohorts=extract.build_cohorts,
     build_members=extract.build_members,
-    site_part=site.SubphenotypeSite,
+    design=design.design,
+    site_part=site.ProfileSite,
     coordinate=coordinator.coordinate,
-    statistics={
-        **SEARCH_STATISTICS,
-        "profile": "Masked: for each class, the expected number of children with each "
-        "characteristic and each test, and the number assigned to it with each organ system. Open, "
-        "after the gate: the site's number of children, in all, in each class and with each test; "
-        "whether it records drugs and intensive care; which indicators it records less, and how "
-        "many children are expected to have each and to have it recorded.",
-    },
-    is_open=is_slot,
+    statistics=site.STATISTICS,
     headline=classes_headline,
     template=Path(__file__).with_name("report.html.j2"),
     draw=coordinator.draw,

@@ -1,16 +1,15 @@
 """Which site records what less: the tables, and what a reader is told."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
 import numpy as np
 import pandas as pd
 
-from pasc_omop.analyses.slots import read_slots
+from pasc_omop.analyses.classes import shares
+from pasc_omop.analyses.profiles.design import ProfileDesign
+from pasc_omop.analyses.study import site_rows
 from pasc_omop.disclosure import Declaration, Gate, Released
-from pasc_omop.methods.latent_classes import LatentClassFit
 from pasc_omop.methods.network import Arrays
-from pasc_omop.reports.shares import with_share
-from pasc_omop.studies.subphenotypes.settings import INDICATORS, MEASUREMENTS, SubphenotypeSettings
 
 _RATES = Declaration(
     "recording", ("cohort", "site", "item"), ("people", "people_expected", "people_recorded")
@@ -20,31 +19,28 @@ _MEASURED = Declaration("measured", ("site", "item"), ("people", "people_with"))
 _FAR_FEWER = 0.5
 
 
-def rate_table(
-    gate: Gate, sites: Sequence[str], cohorts: Mapping[str, tuple[LatentClassFit, Arrays]]
-) -> Released:
+def rate_table(gate: Gate, design: ProfileDesign, totals: Mapping[str, Arrays]) -> Released:
     """Return a row for each indicator that a site records less, unless the site is withheld."""
     rows = [
-        (cohort, site, INDICATORS[str(item.name)], *counts)
-        for cohort, (fit, totals) in cohorts.items()
-        for site, slot in zip(sites, read_slots("recording", totals), strict=True)
-        for item, counts in zip(fit.items, slot.T, strict=True)
+        (design.short_names[key], site, item, *counts)
+        for key, sums in totals.items()
+        for site, own in zip(design.sites, site_rows(sums["by_site_recording"]), strict=True)
+        for item, counts in zip(design.by_cohort[key].labels.values(), own.T, strict=True)
         if np.isfinite(counts[0])
     ]
     released = gate.release(_RATES, pd.DataFrame(rows, columns=_RATES.columns))
     return released.derive(rate=lambda table: table["people_recorded"] / table["people_expected"])
 
 
-def measured_table(gate: Gate, sites: Sequence[str], totals: Arrays) -> Released:
-    """Return the share of each site's children who had each test."""
-    slots = zip(sites, read_slots("classes", totals), read_slots("measured", totals), strict=True)
+def measured_table(gate: Gate, design: ProfileDesign, totals: Arrays) -> Released:
+    """Return the share of each site's people who had each test."""
+    sizes, measured = site_rows(totals["by_site_classes"]), site_rows(totals["by_site_measured"])
     rows = [
-        (site, item, people, count)
-        for site, (people, *_), counts in slots
-        for item, count in zip(MEASUREMENTS.values(), counts, strict=True)
+        (site, item.name, people, count)
+        for site, (people, *_), counts in zip(design.sites, sizes, measured, strict=True)
+        for item, count in zip(design.measurements, counts, strict=True)
     ]
-    released = gate.release(_MEASURED, pd.DataFrame(rows, columns=_MEASURED.columns))
-    return with_share(released, "share", "people_with", "people")
+    return shares(gate, _MEASURED, rows)
 
 
 def items_by_site(table: Released) -> dict[str, list[str]]:
@@ -55,10 +51,7 @@ def items_by_site(table: Released) -> dict[str, list[str]]:
 
 
 def cautions(
-    records_less: Mapping[str, list[str]],
-    measured: Released,
-    gate: Gate,
-    settings: SubphenotypeSettings,
+    records_less: Mapping[str, list[str]], measured: Released, gate: Gate, among_measured: bool
 ) -> list[str]:
     said = [
         f"{site} records these less often than the other hospitals, for children of the same "
@@ -68,7 +61,7 @@ def cautions(
     table = measured.frame.dropna(subset="people")
     at_most = table["people_with"].fillna(gate.least_count - 1) / table["people"]
     highest = table.groupby("item")["share"].transform("max").fillna(0)
-    profile = "are left out of" if settings.profile_among_measured else "count as normal in"
+    profile = "are left out of" if among_measured else "count as normal in"
     for site, rows in table[at_most < _FAR_FEWER * highest].groupby("site", sort=False):
         said.append(
             f"{site} has records of these for far fewer of its children than another hospital: "

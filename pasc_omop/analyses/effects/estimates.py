@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from pasc_omop.analyses.effects import ratios
+from pasc_omop.analyses.effects.design import EffectDesign
 from pasc_omop.disclosure import Declaration, Gate, Released
 from pasc_omop.methods.evaluation import Z_95
 from pasc_omop.methods.transfer import TransferResult, combine_classes
-from pasc_omop.studies.demand import ratios
-from pasc_omop.studies.demand.design import Design
 
 #: The network table's `class_id` for all classes together.
 ALL_CLASSES = "all"
@@ -39,24 +39,28 @@ _BIASES = _estimates(
 )
 
 
-def release(gate: Gate, design: Design, found: TransferResult, shares: Released) -> list[Released]:
+def release(
+    gate: Gate, design: EffectDesign, found: TransferResult, shares: Released
+) -> list[Released]:
     """Every size here comes from `shares`, so that no exact one shows in a weighted mean."""
     counts = shares.frame
     sizes = counts.pivot(index="site", columns="class_id", values="in_class")
-    sizes = sizes.loc[list(design.plan.sites)].astype(float)
+    sizes = sizes.loc[list(design.sites)].astype(float)
 
     def sized(frame: pd.DataFrame) -> pd.DataFrame:
         people = counts.drop(columns=["people", "share"]).rename(columns={"in_class": "people"})
         return frame.merge(people, "left", ["site", "class_id"])
 
     effects = sized(found.effects)
-    effects["negative_control"] = ~effects["outcome"].isin(design.of_interest)
-    biases = ratios.find_biases(effects[effects["negative_control"]], design.settings.calibration)
+    effects["negative_control"] = effects["outcome"].isin(
+        [c.name for c in design.negative_controls]
+    )
+    biases = ratios.find_biases(effects[effects["negative_control"]], design.calibration)
     combined = combine_classes(design.transfer_plan(gate.least_count), found, sizes)
     totals = _totals(combined.effects, sizes)
 
     def with_ratios(frame: pd.DataFrame) -> pd.DataFrame:
-        shown = ratios.withhold_rare(frame, design.settings.least_expected_events)
+        shown = ratios.withhold_rare(frame, design.least_expected_events)
         return ratios.calibrate(shown, biases)
 
     def released(declaration: Declaration, frame: pd.DataFrame) -> Released:
@@ -94,7 +98,7 @@ def _network(network: pd.DataFrame, effects: pd.DataFrame) -> pd.DataFrame:
     return sized.astype({"class_id": str})
 
 
-def headline(design: Design, tables: Mapping[str, Released]) -> dict[str, Any]:
+def headline(design: EffectDesign, tables: Mapping[str, Released]) -> dict[str, Any]:
     """Return summary.json's figures: the whole target hospital's, and the whole network's."""
 
     def by_outcome(table: Released, *columns: str) -> dict[str, Any]:
@@ -103,6 +107,7 @@ def headline(design: Design, tables: Mapping[str, Released]) -> dict[str, Any]:
     totals = tables["totals"].where(site=design.target, estimator="transfer")
     biases = tables["calibration"].where(site=design.target).rows
     return {
+        "target": design.target,
         "total": by_outcome(totals, "people", *_DIFFERENCE, *_RISKS, *_TYPICAL),
         "network": by_outcome(tables["network"].where(class_id=ALL_CLASSES), *_MEAN_AND_SPREAD),
         "bias_warning": any(row["biased"] for row in biases),
