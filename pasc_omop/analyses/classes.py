@@ -1,7 +1,7 @@
 """The latent classes of any cohort: their fit, a database's patterns under it, and its tables."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, fields
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,7 @@ import pyarrow as pa
 from scipy import sparse
 
 from pasc_omop.analyses.plan import ALL_SITES
-from pasc_omop.analyses.study import SitePart, released_counts, site_rows
+from pasc_omop.analyses.study import SitePart, estimated, released_counts, site_rows
 from pasc_omop.analyses.variables import Variable, tallies
 from pasc_omop.clinical.code_groups import CodeGroups
 from pasc_omop.database.bits import unpack_bits, words_for
@@ -37,14 +37,7 @@ SEARCH_STATISTICS = {
 #: How the names begin of the arrays in which a request carries the fitted classes.
 MODEL = "model_"
 _SHARES = Declaration("class_shares", ("site", "class_id"), ("people", "in_class"))
-_SELECTION = Declaration(
-    "selection",
-    labels=("classes", "n_parameters", "converged"),
-    counts=("people",),
-    statistics=dict.fromkeys(
-        ("log_likelihood", "aic", "bic", "entropy", "mean_top_posterior"), ("people",)
-    ),
-)
+_CRITERIA = ("log_likelihood", "aic", "bic", "entropy", "mean_top_posterior")
 
 
 @dataclass(frozen=True)
@@ -181,12 +174,19 @@ def selection_table(gate: Gate, selection: Selection) -> Released:
         return [fit.bic_among(released_counts(gate, people).item()) for fit in among.fits.values()]
 
     table = selection.table.reset_index().assign(people=people, bic=bic(selection))
-    if selection.plain is None:
-        return gate.release(_SELECTION, table)
-    declaration = replace(
-        _SELECTION, statistics={**_SELECTION.statistics, "bic_without_rates": ("people",)}
-    )
-    return gate.release(declaration, table.assign(bic_without_rates=bic(selection.plain)))
+    criteria = list(_CRITERIA)
+    if selection.plain is not None:
+        table["bic_without_rates"] = bic(selection.plain)
+        criteria.append("bic_without_rates")
+    labels = ("classes", "n_parameters", "converged")
+    return gate.release(estimated("selection", labels, *criteria, decimals=3), table)
+
+
+def by_class(fit: LatentClassFit, label: str, **estimates: pd.DataFrame) -> pd.DataFrame:
+    """Stack tables that have a column for each class, and add each class's expected `people`."""
+    table = pd.DataFrame({name: each.stack() for name, each in estimates.items()})
+    table = table.rename_axis([label, "class_id"]).reset_index()
+    return table.assign(people=table["class_id"].map(fit.class_shares * fit.n_patients))
 
 
 def item_table(gate: Gate, name: str, fit: LatentClassFit, design: ClassDesign) -> Released:
@@ -200,18 +200,11 @@ def item_table(gate: Gate, name: str, fit: LatentClassFit, design: ClassDesign) 
         {"share": both, "share_se": both},
         decimals=6 if fit.classes > 1 else 2,
     )
-    table = pd.DataFrame({"share": fit.prevalence.stack(), "share_se": fit.prevalence_se.stack()})
-    table = table.rename_axis(["item", "class_id"]).reset_index()
-    people = table["class_id"].map(fit.class_shares * fit.n_patients)
-    return gate.release(
-        declaration,
-        table.assign(
-            item=table["item"].map(design.labels),
-            people=people.round(),
-            people_with=(people * table["share"]).round(),
-            people_without=(people * (1 - table["share"])).round(),
-        ),
-    )
+    table = by_class(fit, "item", share=fit.prevalence, share_se=fit.prevalence_se)
+    table["item"] = table["item"].map(design.labels)
+    table["people_with"] = table["people"] * table["share"]
+    table["people_without"] = table["people"] * (1 - table["share"])
+    return gate.release(declaration, table.round(dict.fromkeys(declaration.counts, 0)))
 
 
 def share_table(gate: Gate, sites: Sequence[str], total: Floats, by_site: Floats) -> Released:

@@ -77,6 +77,11 @@ def released_counts(gate: Gate, counts: ArrayLike) -> Floats:
     return released.frame["people"].to_numpy(float, na_value=np.nan).reshape(exact.shape)
 
 
+def estimated(name: str, labels: tuple[str, ...], *columns: str, decimals: int = 6) -> Declaration:
+    """Declare estimates that rest on `people`, those whom their row is about."""
+    return Declaration(name, labels, ("people",), dict.fromkeys(columns, ("people",)), decimals)
+
+
 @dataclass(frozen=True)
 class Findings:
     #: What the sites need in order to classify their own patients.

@@ -7,7 +7,7 @@ import pandas as pd
 
 from pasc_omop.analyses.classes import shares
 from pasc_omop.analyses.effects.design import EffectDesign
-from pasc_omop.analyses.study import site_rows
+from pasc_omop.analyses.study import estimated, site_rows
 from pasc_omop.analyses.variables import levels_of
 from pasc_omop.disclosure import Declaration, Gate, Released
 from pasc_omop.methods.arrays import Integers
@@ -18,12 +18,7 @@ _CONDITIONS_SHOWN = 5
 _COUNTS = ("people", "people_with")
 _CHARACTERISTICS = Declaration("characteristics", ("cohort", "heading", "item"), _COUNTS)
 _BY_SITE = Declaration("site_characteristics", ("site", "heading", "item"), _COUNTS)
-_BALANCE = Declaration(
-    "balance",
-    ("site", "class_id", "covariate"),
-    ("people",),
-    dict.fromkeys(("before", "after"), ("people",)),
-)
+_BALANCE = estimated("balance", ("site", "class_id", "covariate"), "before", "after", decimals=3)
 _OVERLAP = Declaration(
     "overlap", ("site", "class_id", "cohort"), ("effective_size",), {"support": ("effective_size",)}
 )

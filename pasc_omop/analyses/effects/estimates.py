@@ -8,6 +8,7 @@ import pandas as pd
 
 from pasc_omop.analyses.effects import ratios
 from pasc_omop.analyses.effects.design import EffectDesign
+from pasc_omop.analyses.study import estimated
 from pasc_omop.disclosure import Declaration, Gate, Released
 from pasc_omop.methods.evaluation import Z_95
 from pasc_omop.methods.transfer import TransferResult, combine_classes
@@ -20,21 +21,12 @@ _RISKS = ("risk_unexposed", "risk_exposed")
 _TYPICAL = ("typical_difference", "typical_lower", "typical_upper")
 _EFFECT = (*_DIFFERENCE, *ratios.RATIO, *ratios.CALIBRATED, *_RISKS, *_TYPICAL)
 _MEAN_AND_SPREAD = ("mean", "mean_lower", "mean_upper", "spread", "spread_lower", "spread_upper")
-
-
-def _estimates(name: str, labels: tuple[str, ...], *statistics: str) -> Declaration:
-    """Declare estimates that rest on `people`, the children that their row is about."""
-    return Declaration(
-        name, labels, ("people",), dict.fromkeys(statistics, ("people",)), decimals=6
-    )
-
-
-_EFFECTS = _estimates("effects", (*_CELL, "estimator", "negative_control", "gap"), *_EFFECT)
-_TOTALS = _estimates("totals", ("site", "outcome", "estimator", "gap"), *_EFFECT, "share")
-_NETWORK = _estimates("network", ("class_id", "outcome", "sites", "gap"), *_MEAN_AND_SPREAD)
-_SOURCES = _estimates("sources", (*_CELL, "source", "stage", "gap"), *_DIFFERENCE)
-_WEIGHTS = _estimates("weights", (*_CELL, "source", "gap"), "weight")
-_BIASES = _estimates(
+_EFFECTS = estimated("effects", (*_CELL, "estimator", "negative_control", "gap"), *_EFFECT)
+_TOTALS = estimated("totals", ("site", "outcome", "estimator", "gap"), *_EFFECT, "share")
+_NETWORK = estimated("network", ("class_id", "outcome", "sites", "gap"), *_MEAN_AND_SPREAD)
+_SOURCES = estimated("sources", (*_CELL, "source", "stage", "gap"), *_DIFFERENCE)
+_WEIGHTS = estimated("weights", (*_CELL, "source", "gap"), "weight")
+_BIASES = estimated(
     "calibration", ("site", "estimator", "gap"), "bias_mean", "bias_sd", "bias_lower", "bias_upper"
 )
 

@@ -10,7 +10,7 @@ import pandas as pd
 from pasc_omop.analyses import classes
 from pasc_omop.analyses.profiles import recording
 from pasc_omop.analyses.profiles.design import ProfileDesign
-from pasc_omop.analyses.study import Findings, released_counts
+from pasc_omop.analyses.study import Findings, estimated, released_counts
 from pasc_omop.analyses.variables import levels_of
 from pasc_omop.disclosure import Declaration, Gate, Released
 from pasc_omop.errors import InputError
@@ -24,17 +24,9 @@ _PROFILE = Declaration(
 )
 #: A characteristic that was measured in a smaller share of the children is "not measured".
 _HARDLY_EVER = 0.05
-_MAP = Declaration("class_map", ("cohort", "group"), ("people",), dict.fromkeys("xy", ("people",)))
-_DISTANCES = Declaration(
-    "class_distances", ("group", "other"), ("people",), {"fixation_index": ("people",)}
-)
-_COEFFICIENTS = Declaration(
-    "coefficients",
-    ("covariate", "class_id"),
-    ("people",),
-    dict.fromkeys(("log_odds", "log_odds_se"), ("people",)),
-    decimals=6,
-)
+_MAP = estimated("class_map", ("cohort", "group"), "x", "y", decimals=3)
+_DISTANCES = estimated("class_distances", ("group", "other"), "fixation_index", decimals=3)
+_COEFFICIENTS = estimated("coefficients", ("covariate", "class_id"), "log_odds", "log_odds_se")
 
 
 def _unless_refused(protocol: Protocol[Selection]) -> Protocol[Selection | InputError]:
@@ -127,13 +119,10 @@ def _comparison(gate: Gate, totals: Mapping[str, Arrays]) -> list[Released]:
 
 
 def _coefficients(gate: Gate, fit: LatentClassFit) -> Released:
-    table = pd.DataFrame(
-        {"log_odds": fit.coefficients.stack(), "log_odds_se": fit.coefficients_se.stack()}
-    )
-    table = table.rename_axis(["covariate", "class_id"]).reset_index()
-    table = table[(table["class_id"] > 1) & table["covariate"].isin(fit.covariates)]
-    people = table["class_id"].map(fit.class_shares * fit.n_patients).round()
-    return gate.release(_COEFFICIENTS, table.assign(people=people))
+    odds = {"log_odds": fit.coefficients, "log_odds_se": fit.coefficients_se}
+    table = classes.by_class(fit, "covariate", **odds).round({"people": 0})
+    shown = (table["class_id"] > 1) & table["covariate"].isin(fit.covariates)
+    return gate.release(_COEFFICIENTS, table[shown])
 
 
 def draw(tables: Mapping[str, Released]) -> dict[str, str]:
