@@ -89,16 +89,24 @@ class _PlanBody(BaseModel):
 
 @dataclass(frozen=True)
 class Roster:
-    """Every site's joining: its public keys, and its description of itself."""
+    """Every site's registration: its public keys, and the site metadata that describe its data.
 
-    joinings: dict[str, Message]
+    Messages call a registration "joining", and the metadata "card".
+    """
+
+    registrations: dict[str, Message]
 
     @property
     def digest(self) -> str:
-        return digest(" ".join(joining.digest for joining in self.joinings.values()).encode())
+        return digest(
+            " ".join(registration.digest for registration in self.registrations.values()).encode()
+        )
 
     def each(self, field: str) -> dict[str, Any]:
-        return {site: joining.header.body.get(field) for site, joining in self.joinings.items()}
+        return {
+            site: registration.header.body.get(field)
+            for site, registration in self.registrations.items()
+        }
 
 
 class Folder:
@@ -145,7 +153,7 @@ class Folder:
     def masking_keys(self, roster: Roster) -> dict[str, str]:
         return {COORDINATOR: self.coordinator.masking_key, **roster.each("masking_key")}
 
-    def joining_path(self, site: str) -> Path:
+    def registration_path(self, site: str) -> Path:
         return self.root / "sites" / f"{site}.msg"
 
     def request_path(self, number: int) -> Path:
@@ -159,22 +167,22 @@ class Folder:
         requests = self.root.glob(f"rounds/{'[0-9]' * 4}/request.msg")
         return max((int(path.parent.name) for path in requests), default=0)
 
-    def joining(self, site: str) -> Message:
-        path = self.joining_path(site)
-        joining = self._read(path, _from_site(site), kind="joining", site=site)
-        if joining.header.body.keys() != {"signing_key", "masking_key", "card"}:
+    def registration(self, site: str) -> Message:
+        path = self.registration_path(site)
+        registration = self._read(path, _from_site(site), kind="joining", site=site)
+        if registration.header.body.keys() != {"signing_key", "masking_key", "card"}:
             raise MessageError(f"{path} lacks a key. {_from_site(site)}")
-        return joining
+        return registration
 
-    def yet_to_join(self) -> list[str]:
-        return self._absent({site: self.joining_path(site) for site in self.sites})
+    def yet_to_register(self) -> list[str]:
+        return self._absent({site: self.registration_path(site) for site in self.sites})
 
     def yet_to_answer(self, number: int) -> list[str]:
         paths = {site: self.answer_path(number, site) for site in self.sites}
         return self._absent(paths, self.request_path(number))
 
     def roster(self) -> Roster:
-        return Roster({site: self.joining(site) for site in self.sites})
+        return Roster({site: self.registration(site) for site in self.sites})
 
     def request(self, number: int, roster: Roster) -> Message:
         return self._led(self.request_path(number), roster, kind="request", round=number)

@@ -1,7 +1,7 @@
-"""Masked sums. Each pair of participants shares a random stream that one adds and one subtracts.
+"""Secure aggregation by pairwise masking, without recovery from dropouts.
 
-The coordinator is one of them, and masks zeros. So the sites' answers do not add up to anything
-for whoever else reads the folder.
+Each pair of participants shares a random stream that one adds and one subtracts. The coordinator is
+one of them, and masks zeros. So the answers add up to nothing for whoever else reads the folder.
 """
 
 from collections.abc import Mapping, Sequence

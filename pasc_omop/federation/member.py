@@ -17,7 +17,10 @@ from pasc_omop.federation.keys import Keys
 from pasc_omop.federation.masks import Masker
 from pasc_omop.federation.messages import Message, Numbers, encode, read_message
 from pasc_omop.files import writable_folder, write_whole
-from pasc_omop.methods.network import Arrays, Request
+from pasc_omop.methods.network import Answer, Request
+
+#: Answers a request of the round with this number.
+Respond = Callable[[int, Request], Answer]
 
 _REVIEWED = ".reviewed"
 _START_AGAIN = (
@@ -42,17 +45,17 @@ class Member:
             )
         self.folder, self.name, self.state = folder, name, state
         self._approval = f"{folder.plan.digest} {name}"
-        self._joining = state / "sent" / "joining.msg"
+        self._registration = state / "sent" / "joining.msg"
         self._restored: set[int] = set()
         if self.approved and (state / "approved").read_text() != self._approval:
             raise InputError(
                 f"{folder.plan.path} is not the plan that was approved in {state}, or not for "
                 f"{name}. Restore that plan, or review this one and approve it with a new --state."
             )
-        if folder.joining_path(name).exists() and not self.joined:
+        if folder.registration_path(name).exists() and not self.registered:
             raise InputError(
-                f"{name} has joined, as {folder.joining_path(name)} shows, but {state} does not "
-                f"have its key. {_START_AGAIN}"
+                f"{name} has registered, as {folder.registration_path(name)} shows, but {state} "
+                f"does not have its key. {_START_AGAIN}"
             )
 
     @property
@@ -60,8 +63,8 @@ class Member:
         return (self.state / "approved").exists()
 
     @property
-    def joined(self) -> bool:
-        return self._joining.exists()
+    def registered(self) -> bool:
+        return self._registration.exists()
 
     def note_review(self) -> None:
         """Remember which plan was shown, so that no other is approved in its place."""
@@ -82,23 +85,25 @@ class Member:
         """Keep runs that overlap from writing the state at once. The later one waits."""
         return FileLock(self.state / ".lock")
 
-    def join(self, card: Mapping[str, Any]) -> None:
+    def register(self, metadata: Mapping[str, Any]) -> None:
         keys = Keys.create(self.state / "keys")
-        body = {**keys.public, "card": card}
+        body = {**keys.public, "card": metadata}
         self._keep(
-            self._joining, encode(key=keys.signing, kind="joining", body=body, **self._sender)
+            self._registration, encode(key=keys.signing, kind="joining", body=body, **self._sender)
         )
 
     def roster(self) -> Roster | None:
-        """Announce this site, and return everyone once all have joined."""
-        own = read_message(self._joining, _START_AGAIN)
+        """Announce this site, and return everyone once all have registered."""
+        own = read_message(self._registration, _START_AGAIN)
         if own.header.body["signing_key"] != self._keys().public["signing_key"]:
-            raise InputError(f"{self.state / 'keys'} is not the key that joined. {_START_AGAIN}")
-        put(self.folder.joining_path(self.name), self._joining.read_bytes())
-        if self.folder.yet_to_join():
+            raise InputError(
+                f"{self.state / 'keys'} is not the key that registered. {_START_AGAIN}"
+            )
+        put(self.folder.registration_path(self.name), self._registration.read_bytes())
+        if self.folder.yet_to_register():
             return None
         roster, pinned = self.folder.roster(), self.state / "roster.json"
-        digests = {site: joining.digest for site, joining in roster.joinings.items()}
+        digests = {site: registration.digest for site, registration in roster.registrations.items()}
         if not pinned.exists():
             write_whole(pinned, json.dumps(digests).encode())
         try:
@@ -108,17 +113,12 @@ class Member:
         for site, seen_now in digests.items():
             if seen_now != first_seen.get(site):
                 raise InputError(
-                    f"{self.folder.joining_path(site)} has changed since this site first saw it, "
-                    "so the masks would not cancel. Restore it, or start a new study."
+                    f"{self.folder.registration_path(site)} has changed since this site first saw "
+                    "it, so the masks would not cancel. Restore it, or start a new study."
                 )
         return roster
 
-    def answer_rounds(
-        self,
-        roster: Roster,
-        respond: Callable[[int, Request], Arrays],
-        is_open: Callable[[str], bool],
-    ) -> int:
+    def answer_rounds(self, roster: Roster, respond: Respond) -> int:
         """Answer the open round, put back any answer that is missing, and count the rounds."""
         last, signer = self.folder.open_round(), roster.each("signing_key")[self.name]
         for number in range(1, last + 1):
@@ -130,7 +130,7 @@ class Member:
                 continue
             request = self.folder.request(number, roster)
             if not kept.exists():
-                self._keep(kept, self._answer(request, roster, respond, is_open))
+                self._keep(kept, self._answer(request, roster, respond))
             elif read_message(kept, _START_AGAIN, signer=signer).header.follows != request.digest:
                 raise InputError(
                     f"{request.path} has changed since this site answered it, and a round is "
@@ -147,13 +147,7 @@ class Member:
         secret = envelope.decrypt(bytes.fromhex(message.header.envelopes[self.name]), None)
         return message.numbers(AESSIV(secret))
 
-    def _answer(
-        self,
-        request: Message,
-        roster: Roster,
-        respond: Callable[[int, Request], Arrays],
-        is_open: Callable[[str], bool],
-    ) -> bytes:
+    def _answer(self, request: Message, roster: Roster, respond: Respond) -> bytes:
         keys, number = self._keys(), request.header.round
         masker = Masker(keys, self.name, self.folder.masking_keys(roster), request.digest)
         sections = []
@@ -165,7 +159,7 @@ class Member:
                     f"{request.path} is outside the approved plan, and was not answered. {error}"
                 ) from None
             sent = {
-                name: np.asarray(values, float) if is_open(name) else masker.mask(values)
+                name: np.asarray(values, float) if name in answer.unmasked else masker.mask(values)
                 for name, values in sorted(answer.items())
             }
             sections.append((asked.cohort, asked.statistic, sent))
@@ -179,7 +173,7 @@ class Member:
         return {"plan": self.folder.plan.digest, "site": self.name}
 
     def _kept(self, number: int) -> Path:
-        return self._joining.with_name(f"round-{number:04d}.msg")
+        return self._registration.with_name(f"round-{number:04d}.msg")
 
     def _keys(self) -> Keys:
         return Keys.load(self.state / "keys", _START_AGAIN)

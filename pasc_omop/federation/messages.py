@@ -57,7 +57,7 @@ class Header(_Strict):
     plan: str = ""
     site: str = ""
     round: int = 0
-    #: For a request or a result, the digest of the sites' joinings; for an answer, of its request.
+    #: For a request or a result, the digest of the registrations; for an answer, of its request.
     follows: str = ""
     body: dict[str, Any] = Field(default_factory=dict)
     sections: tuple[Section, ...] = ()
@@ -158,7 +158,7 @@ def read_message(
 ) -> Message:
     """Read a message whose header has the `expected` values, or say what is wrong and `remedy`.
 
-    `signer` is the public key that must have signed it. A joining brings its own. `release` is
+    `signer` is the public key that must have signed it. A registration brings its own. `release` is
     the version of pasc-omop that must have written it.
     """
 

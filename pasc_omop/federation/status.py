@@ -11,7 +11,7 @@ from pasc_omop.federation.messages import MessageError
 @dataclass(frozen=True)
 class NetworkStatus:
     finished: bool
-    #: The first round that is incomplete, or the last; 0 while sites are joining.
+    #: The first round that is incomplete, or the last; 0 while sites are registering.
     round: int
     #: The sites whose message is missing or cannot be used. With none, the coordinator is next.
     awaited: list[str] = field(default_factory=list)
@@ -31,11 +31,13 @@ def status(folder: Folder, *, thorough: bool = False) -> NetworkStatus:
             return False
         return True
 
-    usable(folder.yet_to_join)
+    usable(folder.yet_to_register)
     awaited = [
         site
         for site in folder.sites
-        if not (folder.joining_path(site).exists() and usable(partial(folder.joining, site)))
+        if not (
+            folder.registration_path(site).exists() and usable(partial(folder.registration, site))
+        )
     ]
     if awaited or not (number := folder.open_round()):
         return NetworkStatus(False, 0, awaited, problems)

@@ -24,7 +24,7 @@ from pasc_omop.files import writable_folder, write_whole
 from pasc_omop.jobs.plans import load_study, take_extract
 from pasc_omop.jobs.runs import publishing
 from pasc_omop.jobs.settings import Settings
-from pasc_omop.methods.network import Arrays, Request
+from pasc_omop.methods.network import Answer, Request
 from pasc_omop.methods.threads import small_matrices
 from pasc_omop.reports.output import Report
 
@@ -58,7 +58,7 @@ class _Participant:
     def _metadata(self, roster: Roster) -> list[SiteMetadata]:
         metadata = []
         for site, about in roster.each("card").items():
-            with self._valid(self.folder.joining_path(site)):
+            with self._valid(self.folder.registration_path(site)):
                 metadata.append(SiteMetadata.model_validate(about))
         if self._unmasked(metadata)[:1] == list(metadata[0].attrition)[:1]:
             raise StoppedError(
@@ -88,7 +88,7 @@ class Coordinator(_Participant):
     def step(self) -> int | None:
         """Return the open round, 0 before the first, or None once the report is written."""
         if self._leader is None:
-            if self.folder.yet_to_join():
+            if self.folder.yet_to_register():
                 return 0
             roster = self.folder.roster()
             self._registered = self._metadata(roster)
@@ -144,7 +144,7 @@ class Hospital(_Participant):
         return None
 
     def _take_part(self) -> int | None:
-        if not self._member.joined:
+        if not self._member.registered:
             self._register()
         if (roster := self._member.roster()) is None:
             return 0
@@ -157,9 +157,7 @@ class Hospital(_Participant):
                 f"{least}. Set it back, or have the coordinator start a new study."
             )
 
-        unmasked: set[str] = set()
-
-        def respond(number: int, request: Request) -> Arrays:
+        def respond(number: int, request: Request) -> Answer:
             if request.statistic not in self.study.statistics:
                 raise InputError(f"The study has no statistic {request.statistic!r}.")
             if number > self.plan.settings["max_rounds"]:
@@ -167,12 +165,9 @@ class Hospital(_Participant):
             if self._part is None:
                 backend = self._stack.enter_context(in_memory(DatabaseSettings()))
                 self._part = self._site_part(Workspace(backend), metadata)
-            answer = self._part.answer(request)
-            unmasked.clear()
-            unmasked.update(answer.unmasked)
-            return answer
+            return self._part.answer(request)
 
-        number = self._member.answer_rounds(roster, respond, unmasked.__contains__)
+        number = self._member.answer_rounds(roster, respond)
         if not self.folder.result_path.exists():
             return number
         (model,) = self._member.opened(self.folder.result(roster))
@@ -206,7 +201,7 @@ class Hospital(_Participant):
             stage_cohorts(run, *extract.cohorts)
             run.publish()
         (about,) = extract.metadata
-        self._member.join(about.model_dump(mode="json"))
+        self._member.register(about.model_dump(mode="json"))
 
     def _site_part(self, workspace: Workspace, metadata: list[SiteMetadata]) -> SitePart[Any]:
         try:

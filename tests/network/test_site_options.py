@@ -15,9 +15,9 @@ def test_a_typed_database_comes_before_the_files_and_no_sites_settings_are_lost(
     assert "absent.duckdb" in failed.stderr
 
     command("network", "init", shared, "--study", "subphenotypes", "--config", config)
-    joining = ["network", "site", shared, "--name", "A", "--state", tmp_path / "A", "--approve"]
-    command(*joining, "--config", config)
-    assert Folder(shared).yet_to_join() == ["B", "C"]
+    registering = ["network", "site", shared, "--name", "A", "--state", tmp_path / "A", "--approve"]
+    command(*registering, "--config", config)
+    assert Folder(shared).yet_to_register() == ["B", "C"]
 
     config.write_text('db = "a.duckdb"\n[site.Z]\ndata_end = 2022-01-01\n')
-    assert "names no site" in command(*joining, "--config", config, status=2).stderr
+    assert "names no site" in command(*registering, "--config", config, status=2).stderr

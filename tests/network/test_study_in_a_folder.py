@@ -104,7 +104,7 @@ def test_separate_processes_give_the_one_process_result(finished, hospitals, tmp
 def test_a_site_logs_all_it_sent_and_drops_its_extract(finished):
     state, folder = finished.work / "A", finished.folder
     log = [json.loads(line) for line in (state / "log.jsonl").read_text().splitlines()]
-    sent = [folder.joining_path("A")] + [
+    sent = [folder.registration_path("A")] + [
         folder.answer_path(n + 1, "A") for n in range(folder.open_round())
     ]
     assert [(state / entry["copy"]).read_bytes() for entry in log] == [
