@@ -27,8 +27,11 @@ def enlarged(hospital, path, children):
             ATTACH '{hospital.db}' AS small;
             CREATE TEMPORARY TABLE copies AS
             SELECT subject_id AS original, ROW_NUMBER() OVER (ORDER BY copy, subject_id) AS new_id
-            FROM small.results.pasc_cohort, RANGE(1000) AS numbers(copy)
-            WHERE cohort_definition_id IN (4, 5) ORDER BY new_id LIMIT {children}""")
+            FROM (
+                SELECT DISTINCT subject_id FROM small.results.pasc_cohort
+                WHERE cohort_definition_id IN (4, 5)
+            ), RANGE(1000) AS numbers(copy)
+            ORDER BY new_id LIMIT {children}""")
         for table in TABLES:
             rows = f"FROM small.{table}"
             if "person_id" in required_columns(table):
