@@ -7,15 +7,17 @@ their `weight` if they stand for others.
 from collections.abc import Iterator, Sequence
 from dataclasses import astuple
 
+import numpy as np
 import pandas as pd
 
-from pasc_omop.disclosure import Released
+from pasc_omop.disclosure import Declaration, Gate, Released
 from pasc_omop.methods.evaluation import Sample, Scores, aupr, auroc
 from pasc_omop.reports.shares import with_share
 
 GROUPS = ("labelled", "unlabelled")
 OUTCOMES = (*GROUPS, "detected", "false_alarms")
 AUROC = ("auroc", "auroc_lower", "auroc_upper")
+SCORE_BINS = 20
 
 #: Tables of predictions, each under the labels that tell it from the others.
 Groups = dict[tuple[str, ...], pd.DataFrame]
@@ -68,3 +70,12 @@ def with_rates(counts: Released) -> Released:
     counts = with_share(counts, "recall", "detected", "labelled")
     counts = with_share(counts, "false_alarm_rate", "false_alarms", "unlabelled")
     return with_share(counts, "precision", "detected", "flagged")
+
+
+def score_distribution(gate: Gate, counts: pd.DataFrame) -> Released:
+    """Release a histogram of scores: a row for each of SCORE_BINS that holds anyone, from 0."""
+    declared = Declaration("score_distribution", ("score_from", "score_to"), tuple(counts.columns))
+    edges, every_bin = np.arange(SCORE_BINS + 1) / SCORE_BINS, counts.reindex(range(SCORE_BINS))
+    return gate.release(
+        declared, every_bin.fillna(0).assign(score_from=edges[:-1], score_to=edges[1:])
+    )

@@ -10,7 +10,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
 
 from pasc_omop.errors import InputError
 from pasc_omop.files import MEGABYTE, read_bytes, read_text, write_whole
@@ -44,6 +44,8 @@ class Manifest(BaseModel):
     model_config = ConfigDict(frozen=True)
 
     study: ClassVar[str]
+    #: For each part of the definition that an older model lacks, how that model was trained.
+    formerly: ClassVar[dict[str, object]] = {}
     #: Whether it was trained on simulated people.
     synthetic: bool
     #: The settings, versions and released figures of its training. Scoring does not use them.
@@ -56,6 +58,11 @@ class Manifest(BaseModel):
     filled_share: float = Field(ge=0, le=1)
     #: VOCABULARY:CODE of each local concept id that it uses.
     local_codes: dict[int, str] = Field(default_factory=dict)
+
+    @field_validator("definition", mode="before")
+    @classmethod
+    def _completed(cls, definition: object) -> object:
+        return cls.formerly | definition if isinstance(definition, dict) else definition
 
     @property
     @abstractmethod

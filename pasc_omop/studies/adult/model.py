@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import ClassVar
 
 import pandas as pd
-from pydantic import BaseModel, Field, field_validator
+from pydantic import BaseModel, Field
 
 from pasc_omop.clinical.settings import ConceptId
 from pasc_omop.phenotyping.local_concepts import names
@@ -27,6 +27,7 @@ def named_features(concept_ids: Sequence[int], concepts: pd.DataFrame) -> list[F
 
 class AdultManifest(Manifest):
     study: ClassVar[str] = "adult"
+    formerly: ClassVar[dict[str, object]] = {"repeat_days": 0}
     #: On a person's highest score, for the prevalence.
     threshold: float = Field(gt=0, lt=1)
     #: The flag that it was trained for.
@@ -42,12 +43,6 @@ class AdultManifest(Manifest):
     #: Every concept that others roll up to. Those that are not features stop their descendants
     #: from reaching a feature further up, as they did in training.
     roll_up_targets: list[ConceptId]
-
-    @field_validator("definition", mode="before")
-    @classmethod
-    def _as_released(cls, definition: object) -> object:
-        """Version 0.1.0 had no such setting, and took every diagnosis for an infection."""
-        return {"repeat_days": 0, **definition} if isinstance(definition, dict) else definition
 
     @property
     def layout(self) -> WindowLayout:

@@ -2,17 +2,16 @@
 
 from collections.abc import Sequence
 
-import numpy as np
 import pandas as pd
 
 from pasc_omop.clinical.site import Site
 from pasc_omop.database.templates import Name
 from pasc_omop.disclosure import Declaration, Gate, Released
+from pasc_omop.phenotyping.evaluation import SCORE_BINS, score_distribution
 from pasc_omop.reports.shares import with_paired_difference, with_share
 
 #: The cohort's columns by which results are broken down, with their names for readers.
 GROUPINGS = {"sex": "Sex", "age": "Age at entry", "race": "Race"}
-_BINS = 20
 _DISTRIBUTIONS = ("cohort", "matched_study", "matched_historical")
 
 _PREVALENCE = Declaration(
@@ -27,7 +26,6 @@ _FLAGS = Declaration(
         *("study_flags", "uncoded_flags", "historical_flags"),
     ),
 )
-_SCORES = Declaration("score_distribution", ("score_from", "score_to"), _DISTRIBUTIONS)
 _BY_WINDOW = Declaration("by_window", ("window_start",), ("people", "over_threshold"))
 _BY_GROUP = Declaration("by_group", ("grouping", "group"), ("people", "probable"))
 
@@ -35,15 +33,8 @@ _BY_GROUP = Declaration("by_group", ("grouping", "group"), ("people", "probable"
 def describe_population(site: Site, threshold: float, flags: dict[str, int]) -> list[Released]:
     workspace, gate = site.workspace, site.gate
     by_window = workspace.fetch("adult/by_window", threshold=threshold)
-    bins = (
-        workspace.fetch("adult/score_bin", bins=_BINS)
-        .pivot(index="bin", columns="distribution", values="people")
-        .reindex(index=range(_BINS), columns=list(_DISTRIBUTIONS))
-        .fillna(0)
-    )
-    edges = np.arange(_BINS + 1) / _BINS
-    bins.insert(0, "score_from", edges[:-1])
-    bins.insert(1, "score_to", edges[1:])
+    bins = workspace.fetch("adult/score_bin", bins=SCORE_BINS)
+    bins = bins.pivot(index="bin", columns="distribution", values="people")
     cells = workspace.fetch("adult/by_group")
     by_group = pd.DataFrame(
         (name, group, rows["people"].sum(), rows["probable"].sum())
@@ -53,7 +44,7 @@ def describe_population(site: Site, threshold: float, flags: dict[str, int]) -> 
     return [
         compare_with_history(site, threshold, ("equal_windows", "coded", "all_windows")),
         released_flags(gate, flags),
-        gate.release(_SCORES, bins),
+        score_distribution(gate, bins.reindex(columns=list(_DISTRIBUTIONS))),
         with_share(gate.release(_BY_WINDOW, by_window), "share", "over_threshold", "people"),
         with_share(gate.release(_BY_GROUP, by_group), "share", "probable", "people"),
     ]

@@ -2,7 +2,7 @@
 
 from typing import ClassVar, Literal
 
-from pydantic import Field, field_validator
+from pydantic import Field
 
 from pasc_omop.phenotyping.model_folder import Manifest
 from pasc_omop.studies.pediatric.features import ChildLayout, Cut
@@ -11,20 +11,13 @@ from pasc_omop.studies.pediatric.settings import DIAGNOSES, Definition, Diagnosi
 
 class PediatricManifest(Manifest):
     study: ClassVar[str] = "pediatric"
+    formerly: ClassVar[dict[str, object]] = {"use_test_count": True}
     #: The booster's classes in order, "none" first. One that had too few children is absent.
     classes: list[Diagnosis] = Field(min_length=2, max_length=3)
     definition: Definition
     index_rule: Literal["first_test", "paper"]
     cuts: list[Cut]
     sites: list[str]
-
-    @field_validator("definition", mode="before")
-    @classmethod
-    def _as_released(cls, definition: object) -> object:
-        """Version 0.1.0 had no such setting, and always counted tests."""
-        if isinstance(definition, dict):
-            return {"use_test_count": True, **definition}
-        return definition
 
     @property
     def layout(self) -> ChildLayout:

@@ -2,16 +2,15 @@
 
 from functools import partial
 
-import numpy as np
 import pandas as pd
 
 from pasc_omop.clinical.site import Site
 from pasc_omop.disclosure import Declaration, Released
+from pasc_omop.phenotyping.evaluation import SCORE_BINS, score_distribution
 from pasc_omop.reports.shares import with_share
 from pasc_omop.studies.pediatric.features import ETHNIC_GROUPS
 from pasc_omop.studies.pediatric.settings import DIAGNOSES
 
-_BINS = 20
 #: Each column of by_group.sql with its name for readers, and those of its values.
 _GROUPINGS = {
     "age_group": ("Age", ("Under 5", "5 to 11", "12 to 15", "16 or over")),
@@ -24,7 +23,6 @@ _TABLE_1 = Declaration("characteristics", ("grouping", "group"), ("children", *D
 _FLAGGED = Declaration(
     "flagged", ("diagnosis",), ("children", "probable", "probable_pasc", "probable_misc")
 )
-_SCORES = Declaration("score_distribution", ("score_from", "score_to"), ("none", "diagnosed"))
 
 
 def _of_all(column: str, table: pd.DataFrame) -> pd.Series:
@@ -33,7 +31,7 @@ def _of_all(column: str, table: pd.DataFrame) -> pd.Series:
 
 def describe_population(site: Site, threshold: float, years: range) -> list[Released]:
     """`years` are those of entry that Table 1 lists, so that no row comes from one child."""
-    cells = site.workspace.fetch("pediatric/by_group", threshold=threshold, bins=_BINS)
+    cells = site.workspace.fetch("pediatric/by_group", threshold=threshold, bins=SCORE_BINS)
     parts = {"all": cells, "unfinished": cells[cells["unfinished"].astype(bool)]}
     by_state = pd.DataFrame(
         {"windows": state, **rows[list(_WINDOWS.counts)].sum().to_dict()}
@@ -58,8 +56,6 @@ def describe_population(site: Site, threshold: float, years: range) -> list[Rele
     flagged = cells.groupby("diagnosis")[list(_FLAGGED.counts)].sum()
     flagged = flagged.reindex(list(DIAGNOSES), fill_value=0)
     flagged.loc["all"] = flagged.sum()
-    bins = cells.groupby("bin")[list(_SCORES.counts)].sum().reindex(range(_BINS), fill_value=0)
-    edges = np.arange(_BINS + 1) / _BINS
 
     characteristics = site.gate.release(_TABLE_1, table_1)
     return [
@@ -68,5 +64,5 @@ def describe_population(site: Site, threshold: float, years: range) -> list[Rele
         with_share(
             site.gate.release(_FLAGGED, flagged.reset_index()), "share", "probable", "children"
         ),
-        site.gate.release(_SCORES, bins.assign(score_from=edges[:-1], score_to=edges[1:])),
+        score_distribution(site.gate, cells.groupby("bin")[["none", "diagnosed"]].sum()),
     ]
