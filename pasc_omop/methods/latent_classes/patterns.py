@@ -9,10 +9,11 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 from scipy import sparse
+from scipy.special import entr
 
 from pasc_omop.errors import InputError
 from pasc_omop.methods.arrays import Floats, Integers
-from pasc_omop.methods.latent_classes.arrays import unpack
+from pasc_omop.methods.latent_classes.arrays import triangle, unpack
 from pasc_omop.methods.latent_classes.items import Sparse, columns_of
 
 MAX_SITES = 1_000
@@ -61,6 +62,13 @@ class Block:
         ]
 
     @cached_property
+    def margins(self) -> tuple[Floats, Floats]:
+        """The patients who answered each question with yes, and those who were asked it."""
+        yes = self.counts @ self.yes
+        unasked = np.zeros_like(yes) if self.unasked is None else self.counts @ self.unasked
+        return yes, self.counts.sum() - unasked
+
+    @cached_property
     def padded(self) -> tuple[Integers, Floats]:
         """Pattern numbers and counts as (sites, longest site), filled with counts of zero."""
         place = np.arange(self.sizes.max())
@@ -80,9 +88,8 @@ class Block:
     @cached_property
     def dense(self) -> tuple[Floats, Floats | None]:
         """Answered yes, and asked, as (questions, patterns) in single precision."""
-        return _transposed(self.yes), None if self.unasked is None else 1 - _transposed(
-            self.unasked
-        )
+        asked = None if self.unasked is None else 1 - _transposed(self.unasked)
+        return _transposed(self.yes), asked
 
 
 def make_blocks(
@@ -101,11 +108,11 @@ def make_blocks(
     for sites in _group_sites(sizes):
         chosen = np.concatenate([by_site[index] for index in sites])
         rows = example[chosen]
-        gaps = unasked[rows]
+        missing = unasked[rows]
         blocks.append(
             Block(
                 yes=_fastest_form(yes[rows]),
-                unasked=_fastest_form(gaps) if gaps.nnz else None,
+                unasked=_fastest_form(missing) if missing.nnz else None,
                 covariates=covariates[rows],
                 counts=totals[chosen],
                 sites=sites,
@@ -115,12 +122,17 @@ def make_blocks(
     return blocks
 
 
+def independence(yes: Floats, asked: Floats) -> float:
+    """Return the log-likelihood without classes, in which each count has its own prevalence."""
+    return float(np.sum(entr(np.maximum(asked, 0)) - entr(yes) - entr(np.maximum(asked - yes, 0))))
+
+
 def second_moments(design: Any, weights: Floats) -> Iterable[Floats]:
     """Return design' diag(w) design for each row w of the weights. The design is 0/1."""
     if isinstance(design, np.ndarray):
         return ((design.T * row) @ design for row in weights)
     # Listing the pairs of columns that each pattern has makes all the sums one sparse product.
-    size = design.shape[1] * (design.shape[1] + 1) // 2
+    size = triangle(design.shape[1])
     packed = np.zeros((size, len(weights)))
     design.sort_indices()
     lengths = np.diff(design.indptr)

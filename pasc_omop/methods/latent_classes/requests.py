@@ -4,6 +4,7 @@ import numpy as np
 
 from pasc_omop.errors import InputError
 from pasc_omop.methods.arrays import Floats
+from pasc_omop.methods.latent_classes.arrays import triangle
 from pasc_omop.methods.latent_classes.census import Census
 from pasc_omop.methods.network import Arrays, Request
 
@@ -17,11 +18,6 @@ MAX_HESSIAN_VALUES = 500_000  # over all starts of one model
 MAX_GROUPS = 20  # of items that may share a recording rate
 
 _POSITIVE = {"shares", "scale", "barrier", "rate_cost"}
-
-
-def triangle(size: int) -> int:
-    """Return the number of distinct values in a symmetric matrix."""
-    return size * (size + 1) // 2
 
 
 def most_starts(size: int) -> int:
@@ -106,6 +102,7 @@ def check_arrays(kind: str, arrays: Arrays, questions: int, covariates: int) -> 
         **({"barrier": (1,), "slack": (starts,)} if searching else {}),
         **({"free": (classes, width)} if kind == "summary" else {}),
         **({"rate_terms": (terms, questions), "rate_cost": (1,)} if terms else {}),
+        **({"prevalence": (questions,)} if terms and classes == 1 else {}),
     }
     if {name: np.shape(values) for name, values in arrays.items()} != expected:
         raise InputError(
@@ -119,6 +116,7 @@ def check_arrays(kind: str, arrays: Arrays, questions: int, covariates: int) -> 
         and (kind != "hessian" or starts <= most_hessians(classes * width))
         and all(np.isfinite(values).all() for values in arrays.values())
         and all((arrays[name] > 0).all() for name in _POSITIVE & set(arrays))
+        and (np.abs(arrays.get("prevalence", 0) - 0.5) <= 0.5).all()
         and terms <= questions + MAX_GROUPS
         and (not terms or np.isin(arrays["rate_terms"], (0, 1)).all())
     ):

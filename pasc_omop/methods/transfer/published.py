@@ -9,20 +9,23 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+from scipy.special import expit
 
 from pasc_omop.errors import InputError
 from pasc_omop.methods.arrays import Flags, Floats
 from pasc_omop.methods.evaluation import Z_95, Interval
-from pasc_omop.methods.transfer.gaps import Status, reasons
-from pasc_omop.methods.transfer.lasso import lasso_weights
-from pasc_omop.methods.transfer.patients import Patients, read_patients
-from pasc_omop.methods.transfer.solvers import fit_logistic, predict
-from pasc_omop.methods.transfer.weighting import LEAST_ARM
+from pasc_omop.methods.transfer.aipw import LEAST_ARM
+from pasc_omop.methods.transfer.plan import Status, reasons
+from pasc_omop.methods.transfer.pooled import Patients, read_patients
+from pasc_omop.methods.transfer.solvers import fit_logistic
 
 MOST_DENSITY_RATIO = 10.0
 # The fits are unpenalised; this only keeps a constant or separating column solvable.
 _JITTER = 1e-9
 _SEPARATED = 1e-8  # a fitted probability this near to 0 or 1
+
+_FOLDS = 10
+_PATH = np.geomspace(1, 1e-4, 100)  # glmnet's penalties, as parts of the largest
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,7 +58,7 @@ class PublishedEffect:
 
 @dataclass(frozen=True, eq=False)
 class PublishedFit:
-    """`weights` lists the target first. `gaps` says why a source was left out.
+    """`weights` lists the target first. `gaps` has the reason that a source is not estimable.
 
     `separated` warns that a model fitted probabilities of 0 or 1, so that the intervals mislead.
     """
@@ -92,8 +95,7 @@ def published_effect(
     chosen = 0.0 if len(slots) <= 2 else penalty
     if len(slots) > 1:
         columns = (contrast[0] - contrast[1:]).T + distances
-        rng = np.random.default_rng(seed)
-        shares, chosen = lasso_weights(columns, contrast[0], np.abs(distances), chosen, rng)
+        shares, chosen = _lasso_weights(columns, contrast[0], np.abs(distances), chosen, seed)
     weights = np.append(1 - shares.sum(), shares)
     names = [read.sites[slot] for slot in slots]
     effects = [
@@ -136,7 +138,7 @@ def _standardised(read: Patients, slots: Sequence[int]) -> tuple[Floats, Floats,
         jitter = np.full(design.shape[1], _JITTER)
         fit = fit_logistic(design[rows], response[None, rows], np.ones(rows.sum()), jitter)
         separated |= not fit.converged or np.minimum(fit.fitted, 1 - fit.fitted).min() < _SEPARATED
-        probability: Floats = np.clip(predict(fit.parameters, design)[0], 1e-15, 1 - 1e-15)
+        probability: Floats = np.clip(expit(design @ fit.parameters[0]), 1e-15, 1 - 1e-15)
         return probability
 
     home = read.site == slots[0]
@@ -158,3 +160,41 @@ def _standardised(read: Patients, slots: Sequence[int]) -> tuple[Floats, Floats,
 def _wald(estimate: float, variance: float) -> Interval:
     half = Z_95 * variance**0.5
     return Interval(float(estimate), float(estimate - half), float(estimate + half))
+
+
+def _lasso_weights(
+    columns: Floats, response: Floats, factors: Floats, penalty: float | None, seed: int
+) -> tuple[Floats, float]:
+    """Return a lasso's coefficients, without an intercept, and its penalty on glmnet's scale.
+
+    `factors` are the columns' relative penalties. Without a `penalty`, cross-validation takes the
+    largest whose error is within one standard error of the least.
+    """
+    # Imported here because it is slow to load, and the default estimator has no use for it.
+    from sklearn.linear_model import lars_path
+
+    factors = np.maximum(factors, 1e-12)
+
+    def units(x: Floats) -> Floats:
+        """Return what to divide each column by, so that one penalty serves for all."""
+        divisors: Floats = factors / factors.mean() * np.maximum(x.std(axis=0), 1e-100)
+        return divisors
+
+    def fit(x: Floats, y: Floats, penalties: Floats | float) -> Floats:
+        # Between the knots of its path, a lasso's coefficients are linear in the penalty.
+        knots, _, path = lars_path(x / units(x), y, Gram="auto", method="lasso")
+        scaled: Floats = np.array([np.interp(penalties, knots[::-1], each[::-1]) for each in path])
+        return scaled.T / units(x)
+
+    if penalty is None:
+        penalties = _PATH * np.max(np.abs(response @ columns) / units(columns)) / len(response)
+        fold = np.random.default_rng(seed).permutation(len(response)) % _FOLDS
+        errors = np.empty((_FOLDS, len(penalties)))
+        for number in range(_FOLDS):
+            held = fold == number
+            predicted = fit(columns[~held], response[~held], penalties) @ columns[held].T
+            errors[number] = np.mean((response[held] - predicted) ** 2, axis=1)
+        mean = errors.mean(axis=0)
+        allowed = mean.min() + errors[:, mean.argmin()].std(ddof=1) / np.sqrt(_FOLDS)
+        penalty = float(penalties[mean <= allowed].max())
+    return fit(columns, response, penalty), penalty

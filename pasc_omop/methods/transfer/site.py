@@ -1,22 +1,48 @@
-"""The site's part: covariate cells in, aggregates out."""
+"""The site's part: covariate cells in; aggregates, and a check of its own weights, out."""
 
 from collections.abc import Collection, Hashable, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
+import pandas as pd
 
 from pasc_omop.errors import InputError
 from pasc_omop.methods.arrays import Floats, Integers
 from pasc_omop.methods.network import Arrays, InProcess, Request
-from pasc_omop.methods.transfer.blurring import blur_events, blur_variance
-from pasc_omop.methods.transfer.cells import Cells, coarse_means, merge_rare_levels
-from pasc_omop.methods.transfer.diagnostics import diagnose
-from pasc_omop.methods.transfer.gaps import Status, has_difference
-from pasc_omop.methods.transfer.outcomes import outcome_models, outcome_status, residual_sums
-from pasc_omop.methods.transfer.plan import TransferPlan
-from pasc_omop.methods.transfer.requests import MODELS, answer_shapes, layout
-from pasc_omop.methods.transfer.results import Diagnostics
-from pasc_omop.methods.transfer.weighting import Weighting, size_status
+from pasc_omop.methods.transfer.aipw import (
+    Weighting,
+    outcome_models,
+    outcome_status,
+    residual_sums,
+    size_status,
+)
+from pasc_omop.methods.transfer.cells import (
+    Cells,
+    coarse_means,
+    merge_rare_levels,
+    perturb_events,
+    perturbation_variance,
+)
+from pasc_omop.methods.transfer.plan import (
+    MODELS,
+    Status,
+    TransferPlan,
+    answer_shapes,
+    has_difference,
+    layout,
+    reasons,
+)
+
+_BALANCE = ["site", "class_id", "covariate", "before", "after", "gap"]
+_OVERLAP = ["site", "class_id", "exposed", "effective_size", "support", "mean_propensity", "gap"]
+
+
+@dataclass(frozen=True, eq=False)
+class Diagnostics:
+    """`balance` has a row for each site, class and design column; `overlap` one for each arm."""
+
+    balance: pd.DataFrame
+    overlap: pd.DataFrame
 
 
 class TransferSite:
@@ -24,7 +50,7 @@ class TransferSite:
 
     `least_count` and `least_events` may raise the plan's. `answer` depends on the request alone,
     so the object can be rebuilt between the rounds. An `unrecorded` outcome is one that the site's
-    data could not show. It gets a gap, since its want of events would look like a precise zero.
+    data could not show. It is not estimable: its want of events would look like a precise zero.
     """
 
     def __init__(
@@ -51,8 +77,8 @@ class TransferSite:
             self._status[class_id] = size_status(given, plan.least_count)
             if self._status[class_id] == Status.OK:
                 merged = merge_rare_levels(given, plan)
-                blurred = blur_events(merged, plan.outcomes, plan.blurred_counts)
-                self._weightings[class_id] = Weighting(blurred, plan.least_count)
+                perturbed = perturb_events(merged, plan.outcomes, plan.perturbed_counts)
+                self._weightings[class_id] = Weighting(perturbed, plan.least_count)
                 self._status[class_id] = self._weightings[class_id].status
 
     def answer(self, request: Request) -> Arrays:
@@ -82,7 +108,21 @@ class TransferSite:
 
     def diagnostics(self) -> Diagnostics:
         """Return balance, overlap and effective sizes. They are not part of any answer."""
-        return diagnose(self.plan, self.name, self._status, self._weightings)
+        plan, balance, overlap = self.plan, [], []
+        for class_id, status in self._status.items():
+            reason = missing = reasons(status)
+            differences, arms = np.full((len(plan.covariates), 2), np.nan), np.full((2, 3), np.nan)
+            if (weighting := self._weightings.get(class_id)) is not None:
+                missing = "withheld: too few patients at a level in an arm"
+                differences, arms = _differences(plan, weighting), _arms(plan, weighting)
+            balance += [
+                (self.name, class_id, covariate, *pair, missing if np.isnan(pair[0]) else "")
+                for covariate, pair in zip(plan.covariates, differences, strict=True)
+            ]
+            overlap += [(self.name, class_id, arm, *row, reason) for arm, row in enumerate(arms)]
+        return Diagnostics(
+            pd.DataFrame(balance, columns=_BALANCE), pd.DataFrame(overlap, columns=_OVERLAP)
+        )
 
     def _write_models(self, answer: Arrays, weighting: Weighting, released: Integers) -> None:
         events = weighting.cells.events[:, released]
@@ -98,17 +138,19 @@ class TransferSite:
         self, answer: Arrays, weighting: Weighting, released: Integers, asked: Arrays
     ) -> None:
         present = np.append(asked["target_present"] > 0, True)
-        tilted = present & (np.append(self.plan.target_slots, self._slot) != self._slot)
+        balanced = present & (np.append(self.plan.target_slots, self._slot) != self._slot)
         weights = np.repeat(weighting.own[None], len(present), axis=0)
         status = np.where(present, Status.OK, Status.NO_TARGET)
-        if tilted.any():
-            weights[tilted], status[tilted] = weighting.towards(asked["target_means"][tilted[:-1]])
+        if balanced.any():
+            weights[balanced], status[balanced] = weighting.towards(
+                asked["target_means"][balanced[:-1]]
+            )
         views = np.flatnonzero(status == Status.OK)
         answer["view_status"][self._slot] = status
         answer["effective_size"][self._slot, views] = weighting.effective_size(weights[views])
         events, coefficients = weighting.cells.events[:, released], asked["coefficients"][released]
-        blur = blur_variance(weighting.cells, self.plan.blurred_counts)[:, released]
-        sums = residual_sums(weighting, events, blur, coefficients, weights[views])
+        noise = perturbation_variance(weighting.cells, self.plan.perturbed_counts)[:, released]
+        sums = residual_sums(weighting, events, noise, coefficients, weights[views])
         for name, values in sums.items():
             slot = answer[name][self._slot]
             if slot.ndim == 3:
@@ -141,4 +183,29 @@ class LocalSites(InProcess[TransferSite]):
 
     def diagnostics(self) -> Diagnostics:
         """Return all the sites' diagnostics."""
-        return Diagnostics.joined([site.diagnostics() for site in self.sites])
+        parts = [site.diagnostics() for site in self.sites]
+        return Diagnostics(
+            pd.concat([part.balance for part in parts], ignore_index=True),
+            pd.concat([part.overlap for part in parts], ignore_index=True),
+        )
+
+
+def _arms(plan: TransferPlan, weighting: Weighting) -> Floats:
+    size = weighting.effective_size(weighting.own)
+    shown = np.where(size < plan.least_count - 1e-9, np.nan, size)
+    return np.column_stack([shown, weighting.support, weighting.unweighted @ weighting.propensity])
+
+
+def _differences(plan: TransferPlan, weighting: Weighting) -> Floats:
+    """Return exposed minus unexposed means in the class's SDs, (columns, before and after)."""
+    cells = weighting.cells
+    means = np.stack([weighting.unweighted, weighting.own * cells.counts]) @ cells.design
+    spread = np.where(np.ptp(cells.design, axis=0) > 0, weighting.spread, np.inf)
+    differences: Floats = ((means[:, 1] - means[:, 0]) / spread).T
+    if plan.least_count > 1:
+        # With the class's mean, a difference gives each arm's count; its sister levels' do too.
+        for columns, levels in cells.levels(plan):
+            sizes = cells.by_arm @ levels
+            if np.any((sizes > 0) & (sizes < plan.least_count)):
+                differences[columns] = np.nan
+    return differences
