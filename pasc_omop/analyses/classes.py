@@ -149,6 +149,7 @@ class Patterns:
             site=rows["site"].to_numpy(object),
             covariates=rows[[each.column for each in design.covariates]].astype(float),
             cohort=cohort.key,
+            least_count=part.gate.least_count,
         )
 
     def posterior(self, model: ClassModel) -> Floats:

@@ -77,6 +77,12 @@ class ProfileSite(SitePart[ProfileDesign]):
         unrecorded = model.probabilities * (1 - rate) / (1 - model.probabilities * rate)
         recorded = patterns.rows[rates.columns].to_numpy(float)
         having = np.maximum(recorded, (posterior[:, None] @ unrecorded)[:, 0])
+        if model.classes == 1:
+            # That sum would show the exact number without a record, so go by the released size.
+            at_sites = self.at_sites(patterns.rows)
+            sizes = at_sites @ patterns.people
+            scale = np.nan_to_num(released_counts(self.gate, sizes)) / np.maximum(sizes, 1)
+            having = recorded + (scale @ at_sites)[:, None] * model.probabilities * (1 - rate[:, 0])
         compared = [rates.columns.get_loc(item) for item in self.design.compared.labels]
         assigned = np.eye(model.classes)[posterior.argmax(axis=1)] * patterns.people[:, None]
         return {"assigned": assigned.sum(axis=0), "assigned_with": having[:, compared].T @ assigned}
