@@ -11,7 +11,7 @@ import time
 import numpy as np
 from scipy.special import expit
 
-from pasc_omop.methods.network import run_protocol
+from pasc_omop.methods.network import converse
 from pasc_omop.methods.transfer import Cells, LocalSites, TransferPlan, TransferSite, coordinate
 
 SITE_SIZES = [74_139, 104_355, 63_211, 24_253, 78_996, 31_768, 31_318, 24_125]
@@ -77,7 +77,7 @@ def main():
             least_events=least_events,
         )
         network = LocalSites([TransferSite(plan, *site) for site in cells.items()])
-        effects = run_protocol(coordinate(plan), network).effects.query("estimator == 'transfer'")
+        effects = converse(coordinate(plan), network).effects.query("estimator == 'transfer'")
         network.diagnostics()
         print(
             f"minimum cell count {least_count}, least events {least_events}: "

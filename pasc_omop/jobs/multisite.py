@@ -17,7 +17,7 @@ from pasc_omop.files import PathLike
 from pasc_omop.jobs.plans import Extract, load_study, make_plan, take_extract
 from pasc_omop.jobs.runs import publishing, report_folder
 from pasc_omop.jobs.settings import Settings
-from pasc_omop.methods.network import InProcess, run_protocol
+from pasc_omop.methods.network import InProcess, converse
 from pasc_omop.reports.output import Report
 
 logger = logging.getLogger(__name__)
@@ -71,7 +71,7 @@ def run(
             for run, extract in opened
         ]
         network = InProcess(parts)
-        findings = run_protocol(study.coordinate(design, gate), network)
+        findings = converse(study.coordinate(design, gate), network)
 
         report = network_report(
             study, plan, metadata, findings, network.rounds, secrets.token_hex(6)

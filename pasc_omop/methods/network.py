@@ -123,7 +123,7 @@ def next_stage(settled: Arrays, protocol: Protocol[Result]) -> Protocol[Result]:
 
 
 @small_matrices()
-def run_protocol(protocol: Protocol[Result], network: Network) -> Result:
+def converse(protocol: Protocol[Result], network: Network) -> Result:
     """Put a protocol's rounds to the network, and return its result."""
     totals: Sequence[Arrays] | None = None
     while True:

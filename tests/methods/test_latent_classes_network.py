@@ -17,9 +17,9 @@ from pasc_omop.methods.latent_classes import (
     LocalNetwork,
     Request,
     SitePatterns,
+    converse,
     coordinate,
     patterns,
-    run_protocol,
     together,
 )
 from pasc_omop.methods.latent_classes.arrays import unpack
@@ -69,7 +69,7 @@ def test_sums_give_the_pooled_fit(network, patients, covariates):
     rows = {"site": patients["site"], "covariates": patients[covariates]}
     pooled = fit_latent_classes(patients[ITEMS], 3, **rows)
     sites = hospitals(patients, covariates=covariates)
-    fit = run_protocol(coordinate(ITEMS, 3, covariates=covariates), network(sites)).best
+    fit = converse(coordinate(ITEMS, 3, covariates=covariates), network(sites)).best
 
     assert fit.log_likelihood == pytest.approx(pooled.log_likelihood, rel=1e-9)
     assert fit.entropy == pytest.approx(pooled.entropy, abs=1e-5)
@@ -100,7 +100,7 @@ def largest_round(network):
 
 def test_rounds_and_messages_stay_within_their_budgets():
     network = FixedPointNetwork(hospitals())
-    selection = run_protocol(coordinate(ITEMS), network)
+    selection = converse(coordinate(ITEMS), network)
     pooled = select_latent_classes(PATIENTS[ITEMS], site=PATIENTS["site"])
 
     assert_allclose(selection.table["bic"], pooled.table["bic"], rtol=1e-6)
@@ -119,8 +119,8 @@ def test_a_wide_model_converges_in_twelve_rounds():
     sites = [SitePatterns(table, range(199)) for table in tables]
     network = FixedPointNetwork(sites)
     hurried = coordinate(range(199), 4, starts=10, tolerance=1, max_rounds=12)
-    fit = run_protocol(hurried, network).best
-    unhurried = run_protocol(coordinate(range(199), 4, starts=10, seed=1), LocalNetwork(sites)).best
+    fit = converse(hurried, network).best
+    unhurried = converse(coordinate(range(199), 4, starts=10, seed=1), LocalNetwork(sites)).best
 
     assert fit.converged
     assert fit.rounds == len(network.record)
@@ -131,7 +131,7 @@ def test_a_wide_model_converges_in_twelve_rounds():
 
 def test_either_side_can_start_again_from_the_record():
     network = FixedPointNetwork(hospitals())
-    run_protocol(coordinate(ITEMS, [2, 3]), network)
+    converse(coordinate(ITEMS, [2, 3]), network)
 
     coordinator, totals = coordinate(ITEMS, [2, 3]), None
     for recorded, answered in network.record:
@@ -145,7 +145,7 @@ def test_either_side_can_start_again_from_the_record():
 def test_two_cohorts_share_their_rounds():
     network = LocalNetwork(hospitals(cohort="ten") + hospitals(items=ITEMS[2:], cohort="eight"))
     both = [coordinate(ITEMS, 3, cohort="ten"), coordinate(ITEMS[2:], 2, cohort="eight")]
-    ten, eight = run_protocol(together(both), network)
+    ten, eight = converse(together(both), network)
     alone = fit_latent_classes(PATIENTS[ITEMS[2:]], 2, site=PATIENTS["site"])
     assert network.rounds == max(ten.rounds, eight.rounds)
     assert eight.best.log_likelihood == pytest.approx(alone.log_likelihood)
@@ -153,18 +153,18 @@ def test_two_cohorts_share_their_rounds():
 
 def test_a_site_without_patients_changes_nothing():
     empty = SitePatterns(pd.DataFrame(columns=ITEMS), ITEMS, counts=[], site="empty")
-    without = run_protocol(coordinate(ITEMS, 3), LocalNetwork(hospitals())).best
-    fit = run_protocol(coordinate(ITEMS, 3), LocalNetwork([empty, *hospitals()])).best
+    without = converse(coordinate(ITEMS, 3), LocalNetwork(hospitals())).best
+    fit = converse(coordinate(ITEMS, 3), LocalNetwork([empty, *hospitals()])).best
     assert (fit.bic, fit.n_parameters) == (without.bic, without.n_parameters)
     assert empty.shares(fit.model).shape == empty.posterior(fit.model).shape == (0, 3)
     with pytest.raises(InputError, match="No site has a patient"):
-        run_protocol(coordinate(ITEMS, 3), LocalNetwork([empty]))
+        converse(coordinate(ITEMS, 3), LocalNetwork([empty]))
 
 
 def test_a_category_that_nobody_chose_is_not_a_parameter():
     items = [Item("y1", (0, 9, 1)), *ITEMS[1:]]
     site = SitePatterns(PATIENTS, items, site=PATIENTS["site"])
-    fit = run_protocol(coordinate(items, 2), LocalNetwork([site])).best
+    fit = converse(coordinate(items, 2), LocalNetwork([site])).best
     plain = fit_latent_classes(PATIENTS[ITEMS], 2, site=PATIENTS["site"])
     assert fit.bic == pytest.approx(plain.bic)
     assert fit.diagnostics.warnings == ()
@@ -223,9 +223,9 @@ def test_everyone_must_hold_the_same_items():
     with pytest.raises(InputError, match="sites differ"):
         LocalNetwork([SitePatterns(PATIENTS, ITEMS), SitePatterns(PATIENTS, ITEMS[::-1])])
     with pytest.raises(InputError, match="other items"):
-        run_protocol(coordinate(ITEMS[1:], 2), LocalNetwork(hospitals()))
+        converse(coordinate(ITEMS[1:], 2), LocalNetwork(hospitals()))
     with pytest.raises(InputError, match="No site holds"):
-        run_protocol(coordinate(ITEMS, 2, cohort="other"), LocalNetwork(hospitals()))
+        converse(coordinate(ITEMS, 2, cohort="other"), LocalNetwork(hospitals()))
 
 
 def test_the_totals_are_the_pooled_counts():

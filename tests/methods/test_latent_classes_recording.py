@@ -15,8 +15,8 @@ from pasc_omop.methods.latent_classes import (
     LocalNetwork,
     Request,
     SitePatterns,
+    converse,
     coordinate,
-    run_protocol,
 )
 from pasc_omop.methods.latent_classes.arrays import unpack
 from pasc_omop.methods.latent_classes.recording import PRIOR_WEIGHT
@@ -161,7 +161,7 @@ def test_sums_give_the_pooled_fit_and_hold_no_rate(covariates):
         answers, 3, site=truth["site"], covariates=truth[covariates], **RATES
     )
     network = FixedPointNetwork(apart(answers, truth, covariates))
-    fit = run_protocol(coordinate(ITEMS, 3, covariates=covariates, **RATES), network).best
+    fit = converse(coordinate(ITEMS, 3, covariates=covariates, **RATES), network).best
     assert (fit.n_rates, fit.site_rates.empty) == (2, True)
     assert fit.bic == pytest.approx(pooled.bic, abs=1e-4)
     assert_allclose(fit.prevalence, pooled.prevalence, atol=1e-4)
@@ -215,7 +215,7 @@ def classes_asked_with_rates(network):
 def test_one_class_is_found_where_sites_differ_only_in_recording(sizes, recorded):
     one = MIS_C_CLASSES.mean(axis=0, keepdims=True)
     network = FixedPointNetwork(apart(*children(sizes, {1: recorded}, classes=one)))
-    selection = run_protocol(coordinate(ITEMS, [1, 2], **RATES), network)
+    selection = converse(coordinate(ITEMS, [1, 2], **RATES), network)
     assert (selection.plain.best.classes, selection.best.classes) == (2, 1)
     assert selection.rounds == len(network.record)
     rates = network.sites[1].rates(selection.best.model)
@@ -228,7 +228,7 @@ def test_one_class_is_found_where_sites_differ_only_in_recording(sizes, recorded
 def test_one_class_with_rates_shows_no_more_of_a_site_than_its_released_counts():
     one = MIS_C_CLASSES.mean(axis=0, keepdims=True)
     network = FixedPointNetwork(apart(*children([150] * 3, {1: {3: 0.05}}, classes=one)))
-    model = run_protocol(coordinate(ITEMS, 1, **RATES), network).best.model
+    model = converse(coordinate(ITEMS, 1, **RATES), network).best.model
     asked = [
         one for requests, _ in network.record for one in requests if "rate_terms" in one.arrays
     ]
@@ -254,15 +254,15 @@ def test_one_class_with_rates_shows_no_more_of_a_site_than_its_released_counts()
 
 def test_one_class_with_rates_is_never_asked_about_where_the_classes_are_real():
     network = FixedPointNetwork(apart(*children([150] * 3, {1: HALF})))
-    run_protocol(coordinate(ITEMS, [1, 2, 3], **RATES), network)
+    converse(coordinate(ITEMS, [1, 2, 3], **RATES), network)
     assert classes_asked_with_rates(network) == {2, 3}
 
 
 def test_patience_cuts_short_only_the_models_that_have_lost():
     sites = apart(*children([300] * 3, {}))
-    whole = run_protocol(coordinate(ITEMS, [2, 3, 6], starts=10), LocalNetwork(sites))
+    whole = converse(coordinate(ITEMS, [2, 3, 6], starts=10), LocalNetwork(sites))
     network = LocalNetwork(sites)
-    cut = run_protocol(coordinate(ITEMS, [2, 3, 6], starts=10, patience=5), network)
+    cut = converse(coordinate(ITEMS, [2, 3, 6], starts=10, patience=5), network)
     assert network.rounds == cut.rounds < whole.rounds
     assert (cut.best.converged, cut.fits[6].converged) == (True, False)
     assert cut.best.log_likelihood == whole.best.log_likelihood

@@ -11,7 +11,7 @@ import pytest
 from scipy.special import expit
 
 from pasc_omop.errors import InputError
-from pasc_omop.methods.network import Request, add_up, run_protocol
+from pasc_omop.methods.network import Request, add_up, converse
 from pasc_omop.methods.transfer import (
     OPEN_SLOTS,
     Cells,
@@ -74,14 +74,14 @@ class Folder:
 
 def sent_by(site, cells, plan=PLAN):
     folder = Folder(cells, plan)
-    run_protocol(coordinate(plan), folder)
+    converse(coordinate(plan), folder)
     return [answer for name, _, answer in folder.sent if name == site]
 
 
 def test_a_folder_gives_the_same_result_in_two_rounds(cells):
     del cells["B"][2]
     folder = Folder(cells)
-    remote, local = run_protocol(coordinate(PLAN), folder), estimate_effects(PLAN, cells)
+    remote, local = converse(coordinate(PLAN), folder), estimate_effects(PLAN, cells)
     assert folder.rounds == 2
     for name, rows in ("effects", 36), ("sources", 108), ("weights", 36):
         assert len(getattr(local, name)) == rows
@@ -190,14 +190,14 @@ def test_a_small_arm_sends_only_its_flag(cells):
 
 def test_a_site_may_raise_its_least_count(cells):
     sites = [TransferSite(PLAN, "A", cells["A"], least_count=1000)]
-    effects = run_protocol(coordinate(PLAN), LocalSites(sites)).effects.query("site == 'A'")
+    effects = converse(coordinate(PLAN), LocalSites(sites)).effects.query("site == 'A'")
     assert effects.gap.str.contains("too few").all()
 
 
 def test_a_site_may_raise_but_not_lower_least_events(cells):
     for plan, own in (PLAN, 1000), (replace(PLAN, least_events=1000), 1):
         sites = [TransferSite(plan, "A", cells["A"], least_events=own)]
-        effects = run_protocol(coordinate(plan), LocalSites(sites)).effects.query("site == 'A'")
+        effects = converse(coordinate(plan), LocalSites(sites)).effects.query("site == 'A'")
         assert effects.gap.str.contains("with or without the outcome").all()
 
 

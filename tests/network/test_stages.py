@@ -10,9 +10,9 @@ from pasc_omop.methods.network import (
     Answer,
     InProcess,
     Request,
+    converse,
     next_stage,
     one_round,
-    run_protocol,
 )
 
 AGES = {"A": [1, 2, 9], "B": [], "C": [8, 10]}
@@ -37,7 +37,7 @@ def test_a_later_stage_builds_on_the_first_and_each_payload_arrives_in_its_sites
     plan = make_plan("subphenotypes", list(AGES), Settings())
     databases = ({"": "C"}, {"a": "A", "b": "B"})
     network = InProcess([Ages(None, plan, None, names, None) for names in databases])
-    totals = run_protocol(older_than_the_mean(), network)
+    totals = converse(older_than_the_mean(), network)
     assert (network.rounds, totals["older"].tolist()) == (2, [3])
     assert_array_equal(site_rows(totals["by_site"]), [1, np.nan, 2])
     answer = network.sites[0].answer(Request("", "older", {"mean": np.zeros(1)}))

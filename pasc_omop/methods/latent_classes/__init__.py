@@ -11,7 +11,7 @@ from pasc_omop.methods.network import (
     Network,
     Protocol,
     Request,
-    run_protocol,
+    converse,
     together,
 )
 
@@ -27,10 +27,10 @@ __all__ = [
     "Selection",
     "SitePatterns",
     "classical_scaling",
+    "converse",
     "coordinate",
     "fit_latent_classes",
     "fixation_index",
-    "run_protocol",
     "select_latent_classes",
     "together",
 ]

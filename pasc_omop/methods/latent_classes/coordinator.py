@@ -46,7 +46,7 @@ def coordinate(
     max_rounds: int = 500,
     patience: int | None = None,
 ) -> Protocol[Selection]:
-    """Fit each number of classes, all in the same rounds. Run it with `run_protocol`.
+    """Fit each number of classes, all in the same rounds. Run it with `converse`.
 
     A fit has converged when its next step promises less than `tolerance` in log-likelihood.
     `max_rounds` includes the first round, for totals, and the last, for standard errors.

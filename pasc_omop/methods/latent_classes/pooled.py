@@ -11,7 +11,7 @@ from pasc_omop.methods.latent_classes.coordinator import DEFAULT_CLASSES, coordi
 from pasc_omop.methods.latent_classes.items import Table, infer_items
 from pasc_omop.methods.latent_classes.results import LatentClassFit, Selection
 from pasc_omop.methods.latent_classes.site import LocalNetwork, SitePatterns
-from pasc_omop.methods.network import run_protocol
+from pasc_omop.methods.network import converse
 
 
 class FitOptions(TypedDict, total=False):
@@ -70,7 +70,7 @@ def select_latent_classes(
         items, infer_items(items), counts=counts, site=site, covariates=covariates, least_count=1
     )
     protocol = coordinate(sites.items, classes, covariates=sites.covariates, **options)
-    return _with_own_values(run_protocol(protocol, LocalNetwork([sites])), sites)
+    return _with_own_values(converse(protocol, LocalNetwork([sites])), sites)
 
 
 def _with_own_values(selection: Selection, sites: SitePatterns) -> Selection:

@@ -68,7 +68,7 @@ class Totals:
 
 
 def coordinate(plan: TransferPlan) -> Protocol[TransferResult]:
-    """Estimate every target's effect, for each class and outcome. Run it with `run_protocol`."""
+    """Estimate every target's effect, for each class and outcome. Run it with `converse`."""
     evidence = yield from together([_one_class(plan, cohort) for cohort in plan.cohorts])
     return _tabulate(plan, evidence)
 

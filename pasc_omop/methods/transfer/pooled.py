@@ -10,7 +10,7 @@ import pandas as pd
 from pasc_omop.errors import InputError
 from pasc_omop.methods.arrays import Floats, Integers
 from pasc_omop.methods.evaluation import Interval
-from pasc_omop.methods.network import run_protocol
+from pasc_omop.methods.network import converse
 from pasc_omop.methods.transfer.cells import Cells, is_binary
 from pasc_omop.methods.transfer.coordinator import TransferResult, coordinate
 from pasc_omop.methods.transfer.plan import TransferPlan
@@ -50,7 +50,7 @@ def estimate_effects(
 ) -> TransferResult:
     """Run a plan on `cells[site][class]`."""
     sites = [TransferSite(plan, name, by_class) for name, by_class in cells.items()]
-    return run_protocol(coordinate(plan), LocalSites(sites))
+    return converse(coordinate(plan), LocalSites(sites))
 
 
 def transfer_effect(
@@ -84,7 +84,7 @@ def transfer_effect(
         )
         sites.append(TransferSite(plan, name, {_CLASS: cells}))
     network = LocalSites(sites)
-    result = run_protocol(coordinate(plan), network)
+    result = converse(coordinate(plan), network)
     effects = {row["estimator"]: _effect(row) for row in result.effects.to_dict("records")}
     return TransferEffect(
         effects["transfer"],
