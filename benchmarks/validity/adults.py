@@ -1,17 +1,21 @@
 """The adult study: a model is trained at one hospital of 15,000 people, and scores another."""
 
+import logging
 import shutil
 import tempfile
 from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
+from joblib import Parallel, delayed
 
 import pasc_omop
 from benchmarks.validity import Check
 from tests.support import adult_truth as truth
 from tests.support.adult_truth import scores_and_truth, uncoded_auroc
 
+#: Nothing was tuned on these.
+SEEDS = range(2000, 2010)
 PERSONS = 15_000
 PAPER = {
     "unlabelled_windows": "any",
@@ -114,7 +118,13 @@ def nobody_ill(folder, seed, scenarios):
     return {"prevalence": summary["corrected_prevalence"], "ppv_uncoded": summary["ppv_uncoded"]}
 
 
-def one_seed(folder, seed):
+def one_seed(seed):
+    logging.disable(logging.WARNING)
+    with tempfile.TemporaryDirectory() as scratch:
+        return every_world(Path(scratch), seed)
+
+
+def every_world(folder, seed):
     found = {"usual": usual(folder, seed), "the paper's way": paper(folder, seed)}
     found.update(other_habits(folder, seed))
     for scenarios in ("alike_cases", "new_code", "later_years lockdown", "rare_cases", "drift"):
@@ -146,8 +156,7 @@ GOALS = {
 
 
 def measure(seeds):
-    with tempfile.TemporaryDirectory() as scratch:
-        found = pd.DataFrame([one_seed(Path(scratch), seed) for seed in seeds], dtype=float)
+    found = pd.DataFrame(Parallel(-1)(map(delayed(one_seed), seeds)), dtype=float)
     for figure, values in found.items():
         *limits, over = GOALS.get(figure, (None, None, "mean"))
         name = f"{': '.join(figure)} ({values.min():.3f} to {values.max():.3f})"

@@ -34,7 +34,8 @@ def test_the_threshold_has_the_best_youden_index_by_person(trained):
     table = pd.read_csv(result.report.with_name("thresholds.csv")).query("unit == 'person'")
     gain = (table["recall"] - table["false_alarm_rate"]).set_axis(table["threshold"])
     # Rounding can move a count by 11.
-    assert gain[result.summary["threshold"]] >= gain.max() - 11 / table["labelled"].max()
+    allowed = gain[gain.index >= result.summary["flag_thresholds"]["onset"]]
+    assert allowed[result.summary["threshold"]] >= allowed.max() - 11 / table["labelled"].max()
 
 
 def test_shap_finds_the_planted_symptoms_and_their_direction(trained):

@@ -73,7 +73,7 @@ class AdultSettings(PhenotypeSettings, Definition):
     #: in training, and in scoring the model's own.
     flag: Flag | None = None
     #: A window is flagged from the score at which this share of such windows is beyond history's.
-    flag_excess: float = Field(0.5, gt=0, lt=1)
+    flag_excess: float = Field(0.45, gt=0, lt=1)
     #: In place of the Youden threshold in training, and of the model's own in scoring. Unless
     #: `flag` is set, it brings the paper's.
     threshold: float | None = Field(None, gt=0, lt=1)

@@ -118,8 +118,12 @@ class Adult(Phenotype[AdultSettings, WindowLayout, AdultManifest]):
         held_out = self.workspace.fetch("adult/held_out_score", folds=folds)
         held_out = held_out.join(self._with_visit, on="person_id")
         threshold = settings.threshold or validation.choose_threshold(held_out)
-        tables = validation.describe_validation(site.gate, held_out, labels, threshold)
         flags.build_bands(self.workspace, settings, least_score=0)
+        by_band = flags.choose_thresholds(self.workspace, settings, threshold)
+        if (flag := settings.flag_or("since_infection")) == "since_infection":
+            # With few labels Youden's can fall so low that false positives swamp the excess.
+            threshold = settings.threshold or max(threshold, by_band.get("onset", 0))
+        tables = validation.describe_validation(site.gate, held_out, labels, threshold)
         compared = population.compare_with_history(site, threshold, ("equal_windows", "coded"))
         new_concepts = sorted(self.workspace.read("adult/new_concept")["concept_id"])
         return Validation(
@@ -127,8 +131,8 @@ class Adult(Phenotype[AdultSettings, WindowLayout, AdultManifest]):
             {**accuracy(tables), "folds": settings.folds, "folds_held_out": folds},
             {
                 "threshold": threshold,
-                "flag": settings.flag_or("since_infection"),
-                "flag_thresholds": flags.choose_thresholds(self.workspace, settings, threshold),
+                "flag": flag,
+                "flag_thresholds": by_band,
                 "detection": estimates.detection(compared),
                 "new_concepts": named_features(new_concepts, self._targets),
                 "roll_up_targets": self._targets.index.tolist(),
