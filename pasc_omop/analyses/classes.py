@@ -26,8 +26,8 @@ from pasc_omop.reports.shares import with_share
 
 #: What a site's answers to the latent class engine hold.
 SEARCH_STATISTICS = {
-    "totals": "Masked: the number of patients, and of those with each item, and the "
-    "log-likelihood without classes.",
+    "totals": "Masked: the number of patients, and of those with each item; sums of covariates "
+    "and of their products; and the log-likelihood without classes.",
     "gradient": "Masked: for each trial model, the log-likelihood, its gradient, and the expected "
     "numbers of patients in each class and with each item.",
     "hessian": "Masked: the same, with second derivatives.",
