@@ -333,7 +333,13 @@ def test_the_adult_study_scores_on_a_cluster_with_two_executors(trained, tmp_pat
     assert done.returncode == 0, done.stderr
     assert done.stdout.endswith("2 executors\n")
     stored = tmp_path / "spark-warehouse/results_*/pasc_r*_adult_score/*.parquet"
-    assert sorted(duckdb.sql(f"FROM '{stored}'").fetchall()) == local.result("adult_score")
+    # Like the cluster's copy of the CDM, this one has no fold models.
+    pasc_omop.clean((fresh := sites.install(local.db, tmp_path)).db)
+    pasc_omop.adult_score(fresh.db, model=model)
+    found = sorted(duckdb.sql(f"FROM '{stored}'").fetchall())
+    pd.testing.assert_frame_equal(
+        pd.DataFrame(found), pd.DataFrame(fresh.result("adult_score")), check_exact=True
+    )
 
 
 def test_a_token_appears_in_no_error():
