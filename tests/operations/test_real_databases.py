@@ -26,7 +26,10 @@ def test_a_multi_site_study_has_the_same_members(clean, messy, study):
     (expected, before), (found, after) = members(clean, study), members(messy, study)
     assert len(expected) > 100
     assert expected.index.to_series().abs().max() > 2**53
-    pd.testing.assert_frame_equal(found.sort_index(), expected.sort_index(), check_dtype=False)
+    # A child can be in both of the demand study's arms.
+    order = ["person_id", *found.columns.intersection(["infected"])]
+    found, expected = found.sort_values(order), expected.sort_values(order)
+    pd.testing.assert_frame_equal(found, expected, check_dtype=False)
     # The twins are left out in plain sight.
     for tidy, untidy in zip(before, after, strict=True):
         assert untidy.attrition["In the CDM"] > tidy.attrition["In the CDM"]
@@ -40,9 +43,10 @@ def test_adults_have_the_same_scores(clean, messy, model):
 
 
 @pytest.fixture(scope="module")
-def childrens_model(clean, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("model")
-    pasc_omop.pediatric_train(clean.db, model=folder, settings=clean.settings(**QUICK))
+def childrens_model(hospitals, tmp_path_factory):
+    # On a copy of its own, since a training site is scored by its fold models.
+    site = sites.install(hospitals[1].db, folder := tmp_path_factory.mktemp("model"))
+    pasc_omop.pediatric_train(site.db, model=folder, settings=site.settings(**QUICK))
     return folder
 
 

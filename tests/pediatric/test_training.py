@@ -209,8 +209,10 @@ def test_codes_given_by_lot_teach_nothing(tmp_path):
 
 
 def test_rare_cases_are_about_as_rare_as_the_papers(tmp_path):
-    (hospital,) = pasc_omop.synth(tmp_path, sites=1, persons=15_000, scenarios="rare_cases")
-    diagnoses = members(sites.Installed(str(hospital.db), {}))[1]["diagnosis"]
+    hospitals = pasc_omop.synth(tmp_path, sites=3, persons=15_000, scenarios="rare_cases")
+    diagnoses = pd.concat(
+        members(sites.Installed(str(hospital.db), {}))[1]["diagnosis"] for hospital in hospitals
+    )
     assert set(diagnoses) == {"none", "pasc", "misc"}
     assert (diagnoses != "none").mean() == pytest.approx(0.024, abs=0.01)
 
