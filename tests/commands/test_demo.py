@@ -35,7 +35,7 @@ def pages(out):
 
 def test_the_wheel_alone_runs_the_demo(demo):
     out, said = demo
-    assert "AUROC against the simulator's truth is 0." in said.stdout
+    assert "AUROC against the simulator's truth is 0." in " ".join(said.stdout.split())
     assert 1 <= said.stderr.count("Scanning the drugs") < 6
     assert {path.name for path in out.parent.iterdir() if "-" not in path.name} == {
         "demo",
