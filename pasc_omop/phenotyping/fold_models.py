@@ -1,7 +1,7 @@
 """The models of cross-validation, which score the site that trained them.
 
-A model learns its site's undiagnosed patients as controls, so it misses them there. Each person is
-therefore scored, on every night, by the model of the fold that held them out. Their fold is the
+A model learns its site's undiagnosed patients as controls, so it can miss them there. Each person
+is therefore scored, on every night, by the model of the fold that held them out. Their fold is the
 SQL macro `fold_of`, which needs only the seed and their id.
 
 Two folds' models differ by a known set of people, so they stay in the site's results schema.
@@ -22,7 +22,7 @@ from pasc_omop.errors import InputError
 from pasc_omop.phenotyping.model_folder import AnyManifest, Model, TrainingSite, restore_model
 
 _IN_SAMPLE = (
-    "It learned this site's undiagnosed patients as controls, so these scores miss many of them."
+    "It learned this site's undiagnosed patients as controls, so these scores may miss some."
 )
 
 
